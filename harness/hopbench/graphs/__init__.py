@@ -1,0 +1,1 @@
+"""`Graph`, its on-disk store, readers and generators."""

@@ -1,0 +1,67 @@
+"""Turning users' lists, arrays and tensors into checked NumPy arrays."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hopbench.errors import InputError, counted, quote
+
+Array = NDArray[Any]
+
+_INT64_MAX = np.iinfo(np.int64).max
+
+
+def as_array(values: object, what: str) -> Array:
+    """`values` as an array, without a copy where possible. Never imports torch."""
+    if hasattr(values, "detach") and hasattr(values, "device"):
+        if values.device.type != "cpu":
+            raise InputError(f"{what} must be on the CPU, not on {values.device}: call .cpu() first")
+        try:
+            values = values.detach().numpy()
+        except (TypeError, RuntimeError) as error:
+            raise InputError(f"{what} must be a dense tensor of a dtype that NumPy has: {error}") from None
+    try:
+        return np.asarray(values)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"{what} must be a flat list, array or tensor, not {quote(values)}") from None
+
+
+def as_ids(values: object, what: str) -> Array:
+    """`values` as a one-dimensional integer array. Their range is checked by `check_range`."""
+    ids = as_array(values, what)
+    if ids.ndim == 0:
+        raise InputError(f"{what} must be a list, array or tensor of node ids, not {quote(values)}")
+    if ids.ndim != 1:
+        raise InputError(f"{what} must be one-dimensional, not of shape {ids.shape}: flatten it")
+    if ids.dtype.kind in "iu":
+        return ids
+    if ids.size == 0:
+        return ids.astype(np.int64)
+    if ids.dtype.kind == "b":
+        raise InputError(f"{what} must be node ids, not a boolean mask: pass mask.nonzero(), flattened")
+    # NumPy makes objects or floats of Python integers that share no 64-bit type.
+    items = values if isinstance(values, list | tuple) else ids if ids.dtype.kind == "O" else [None]
+    if all(isinstance(item, Integral) for item in items):
+        if abs(largest := max(map(int, items), key=abs)) > _INT64_MAX:
+            raise InputError(f"{largest} in {what} is out of range: node ids are below 2**63")
+        return np.array([int(item) for item in items], np.int64)
+    raise InputError(
+        f"{what} must be integers, not {ids.dtype.name} values such as {quote(ids[:1].tolist()[0])}: "
+        "convert them to an integer type"
+    )
+
+
+def check_range(ids: Array, count: int, noun: str, owner: str) -> None:
+    """Raise unless every id is below `count`. `owner` is what has that many nodes."""
+    if ids.size and (int(ids.min()) < 0 or int(ids.max()) >= count):
+        bad = int(ids.min()) if int(ids.min()) < 0 else int(ids.max())
+        valid = f" (ids 0 to {count - 1})" if count else ""
+        raise InputError(f"{noun} {bad} is out of range: {owner} has {counted(count, 'node')}{valid}")
+
+
+def read_only(array: Array) -> Array:
+    """`array`, closed to writes."""
+    array.flags.writeable = False
+    return array

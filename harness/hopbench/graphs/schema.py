@@ -1,0 +1,77 @@
+"""A graph's types and sizes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from hopbench.errors import InputError, listing, quote
+
+EdgeType = tuple[str, str, str]
+
+# A homogeneous graph is a typed graph with just these.
+NODE = "node"
+EDGE: EdgeType = (NODE, "to", NODE)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Node and edge counts by type. Types are in sorted order, and a type's position is its number."""
+
+    typed: bool
+    num_nodes: dict[str, int]
+    num_edges: dict[EdgeType, int]
+
+    @cached_property
+    def node_types(self) -> tuple[str, ...]:
+        return tuple(self.num_nodes)
+
+    @cached_property
+    def edge_types(self) -> tuple[EdgeType, ...]:
+        return tuple(self.num_edges)
+
+    @cached_property
+    def edge_starts(self) -> tuple[int, ...]:
+        """Where each type's edges begin in the arrays that hold all types, then their total."""
+        return (0, *accumulate(self.num_edges.values()))
+
+    @cached_property
+    def offset_starts(self) -> tuple[int, ...]:
+        """Where each edge type's rows begin in the index: it has one for each destination node."""
+        return (0, *accumulate(self.num_nodes[destination] for _, _, destination in self.num_edges))
+
+    @cached_property
+    def _numbers(self) -> dict[object, int]:
+        return {name: i for names in (self.node_types, self.edge_types) for i, name in enumerate(names)}
+
+    def node_number(self, node_type: object = None) -> int:
+        """The number of a node type. None stands for the only one."""
+        return self._number(node_type, "node", str, self.node_types)
+
+    def edge_number(self, edge_type: object = None) -> int:
+        """The number of an edge type. None stands for the only one."""
+        return self._number(edge_type, "edge", tuple, self.edge_types)
+
+    def _number(self, name: object, kind: str, form: type, known: tuple[object, ...]) -> int:
+        if name is None and len(known) == 1:
+            return 0
+        if isinstance(name, form) and name in self._numbers:
+            return self._numbers[name]
+        problem = f"no {kind} type was given" if name is None else f"unknown {kind} type {quote(name)}"
+        raise InputError(f"{problem}: the graph has {listing(known) or 'none'}")
+
+    def describe(self, node_type: str) -> str:
+        """How a message refers to the nodes of one type."""
+        return f"node type {quote(node_type)}" if self.typed else "the graph"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "typed": self.typed,
+            "nodes": list(self.num_nodes.items()),
+            "edges": list(self.num_edges.items()),
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Schema":
+        edges = {(source, relation, to): int(count) for (source, relation, to), count in data["edges"]}
+        return cls(bool(data["typed"]), {name: int(count) for name, count in data["nodes"]}, edges)

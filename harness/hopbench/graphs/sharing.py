@@ -1,0 +1,67 @@
+"""How a graph reaches another process: as a small handle to a file that both map."""
+
+import os
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from hopbench.errors import InputError, ResourceError
+from hopbench.graphs import store
+from hopbench.processes.limits import require_memory
+
+
+class Handle(NamedTuple):
+    """Where to find a graph. It holds only text and numbers, so it also travels as JSON."""
+
+    identity: str
+    pid: int
+    descriptor: int
+    path: str | None
+
+
+class Backing:
+    """An open store, on disk or anonymous, which stays open for as long as this object lives."""
+
+    def __init__(self, descriptor: int, path: str | None) -> None:
+        self._descriptor, self._path = descriptor, path
+        weakref.finalize(self, os.close, descriptor).atexit = False
+        self.contents = store.read(descriptor, path or "a shared graph")
+
+    @classmethod
+    def from_path(cls, path: Path) -> "Backing":
+        try:
+            return cls(os.open(path, os.O_RDONLY), str(path.resolve()))
+        except OSError as error:
+            raise InputError(f"cannot open {path}: {error.strerror}") from error
+
+    @classmethod
+    def anonymous(cls, contents: store.Contents) -> "Backing":
+        """A copy of `contents` in a memfd, which has no name and vanishes with the last process using it."""
+        fix = "save it with graph.save(path) and open that with load_graph"
+        require_memory(sum(array.nbytes for array in contents.arrays.values()), "sharing this graph", fix)
+        try:
+            with open(os.memfd_create("hopbench-graph"), "wb") as file:
+                store.write(file, contents)
+                return cls(os.dup(file.fileno()), None)
+        except OSError as error:
+            raise ResourceError(f"cannot share this graph ({error.strerror}): {fix}") from error
+
+    @classmethod
+    def from_handle(cls, handle: Handle) -> "Backing":
+        # The owner's descriptor comes first: it is still right if the file was replaced or deleted.
+        for place in (f"/proc/{handle.pid}/fd/{handle.descriptor}", handle.path):
+            with suppress(OSError, InputError):
+                if place and os.path.isfile(place):
+                    backing = cls(os.open(place, os.O_RDONLY), handle.path)
+                    if backing.contents.identity == handle.identity:
+                        return backing
+        if handle.path:
+            raise InputError(f"the pickled graph was in {handle.path}, which is gone or has changed")
+        raise InputError(
+            f"the pickled graph lived in the memory of process {handle.pid}, which no longer holds it: "
+            "keep the graph alive there, or store it with graph.save(path) and open that with load_graph"
+        )
+
+    def handle(self) -> Handle:
+        return Handle(self.contents.identity, os.getpid(), self._descriptor, self._path)

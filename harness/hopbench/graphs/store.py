@@ -1,0 +1,140 @@
+"""The stored form of a graph: one file of a header and aligned arrays, which is mapped and never parsed.
+
+docs/formats.md describes the layout. The same bytes in a memfd are how workers see a graph that was
+built in memory.
+"""
+
+import json
+import math
+import mmap
+import os
+import struct
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from hopbench.errors import InputError, ResourceError
+from hopbench.graphs.arrays import Array
+from hopbench.graphs.index import IndexTypes
+from hopbench.graphs.schema import Schema
+
+MAGIC = b"hopgraph"
+FORMAT = 1
+
+_PREAMBLE = struct.Struct("<8sIIQ")  # magic, format, the header's CRC-32, the header's length
+_ALIGNMENT = 64
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that a graph is. `identity` tells it from any other, and is the same in every copy."""
+
+    identity: str
+    schema: Schema
+    arrays: Mapping[str, Array]
+
+
+def write(file: BinaryIO, contents: Contents) -> None:
+    """Write `contents` from the start of an empty file."""
+    entries, end = {}, 0
+    for name, array in contents.arrays.items():
+        dtype = array.dtype.descr if array.dtype.names else array.dtype.str
+        entries[name] = {"dtype": dtype, "shape": array.shape, "at": _aligned(end)}
+        end = _aligned(end) + array.nbytes
+    described = {"identity": contents.identity, "schema": contents.schema.to_json(), "arrays": entries}
+    header = json.dumps(described).encode()
+    file.write(_PREAMBLE.pack(MAGIC, FORMAT, zlib.crc32(header), len(header)) + header)
+    for array in contents.arrays.values():
+        file.write(bytes(_aligned(file.tell()) - file.tell()))
+        file.write(array.reshape(-1).view(np.uint8).data)
+    file.flush()
+
+
+def read(descriptor: int, name: str) -> Contents:
+    """Map an open store. `name` is how errors refer to it.
+
+    Types and shapes are checked here. The values are not, since that would read the whole file: the
+    kernels check each offset and id that they use.
+    """
+    size = os.fstat(descriptor).st_size
+    header, data_start = _read_header(descriptor, size, name)
+    try:
+        mapping = mmap.mmap(descriptor, size, access=mmap.ACCESS_READ)
+    except OSError as error:
+        raise ResourceError(f"cannot map {name}: {error.strerror}; see the limits in `ulimit -a`") from error
+    with suppress(OSError):
+        mapping.madvise(mmap.MADV_HUGEPAGE)
+    try:
+        arrays = {}
+        for field, entry in header["arrays"].items():
+            described = entry["dtype"]
+            dtype = np.dtype(described if isinstance(described, str) else [tuple(f) for f in described])
+            start, count = data_start + entry["at"], math.prod(entry["shape"])
+            if start + count * dtype.itemsize > size:
+                raise _damaged(name, "it is cut short")
+            arrays[field] = np.frombuffer(mapping, dtype, count, start).reshape(entry["shape"])
+        contents = Contents(str(header["identity"]), Schema.from_json(header["schema"]), arrays)
+        consistent = _consistent(contents)
+    except InputError:
+        raise
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        consistent = False
+    if not consistent:
+        raise _damaged(name, "its header does not describe a graph")
+    return contents
+
+
+def _read_header(descriptor: int, size: int, name: str) -> tuple[Any, int]:
+    if size < _PREAMBLE.size:
+        raise _damaged(name, "it is cut short")
+    magic, version, checksum, length = _PREAMBLE.unpack(os.pread(descriptor, _PREAMBLE.size, 0))
+    if magic != MAGIC:
+        raise _damaged(name, "it does not start as a stored graph does")
+    if version > FORMAT:
+        raise InputError(f"{name} is in graph format {version} and this reads {FORMAT}: upgrade hopbench")
+    if _PREAMBLE.size + length > size:
+        raise _damaged(name, "it is cut short")
+    header = os.pread(descriptor, length, _PREAMBLE.size)
+    with suppress(ValueError):
+        if zlib.crc32(header) == checksum:
+            return json.loads(header), _aligned(_PREAMBLE.size + length)
+    raise _damaged(name, "its header fails its checksum")
+
+
+def _consistent(contents: Contents) -> bool:
+    """Whether the arrays have the types and lengths that the kernels take for granted."""
+    schema, arrays = contents.schema, contents.arrays
+    types, edges = IndexTypes.of(schema), schema.edge_starts[-1]
+    expected = {
+        "src": (types.node, (edges,)),
+        "dst": (types.node, (edges,)),
+        "in_edges": (types.entry, (edges,)),
+        "offsets": (types.offset, (schema.offset_starts[-1] + 1,)),
+    }
+    return (
+        min([*schema.num_nodes.values(), *schema.num_edges.values()]) >= 0
+        and all(source in schema.num_nodes for source, _, _ in schema.edge_types)
+        and all((arrays[field].dtype, arrays[field].shape) == form for field, form in expected.items())
+        and all(
+            len(arrays[f"{field}/{number}"]) == count
+            for field, counts in (
+                ("features", schema.num_nodes),
+                ("weight", schema.num_edges),
+                ("time", schema.num_edges),
+            )
+            for number, count in enumerate(counts.values())
+            if f"{field}/{number}" in arrays
+        )
+    )
+
+
+def _aligned(position: int) -> int:
+    return -(-position // _ALIGNMENT) * _ALIGNMENT
+
+
+def _damaged(name: str, how: str) -> InputError:
+    return InputError(f"{name} is damaged ({how}): copy it or save it again")

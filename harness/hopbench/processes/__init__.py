@@ -1,0 +1,1 @@
+"""The supervisor and resource probes. Nothing here knows about graphs."""

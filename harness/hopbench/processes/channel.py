@@ -1,0 +1,40 @@
+"""The supervised child's end of the conversation: lines of JSON. It needs only the standard library."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Iterator
+from typing import Any
+
+CHANNEL_VARIABLE = "HOPBENCH_CHANNEL"
+STACKS_VARIABLE = "HOPBENCH_STACKS"
+_BEAT_SECONDS = 0.2
+
+Message = dict[str, Any]
+
+
+def encode(message: Message) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
+class Channel:
+    """Each request gets one reply. An empty message before it is a sign of progress."""
+
+    def __init__(self) -> None:
+        self._socket = socket.socket(fileno=int(os.environ.pop(CHANNEL_VARIABLE)))
+        self._socket.set_inheritable(False)
+        self._last_beat = 0.0
+
+    def requests(self) -> Iterator[Message]:
+        with self._socket.makefile("rb") as lines:
+            yield from map(json.loads, lines)
+
+    def reply(self, message: Message) -> None:
+        self._socket.sendall(encode(message))
+
+    def beat(self) -> None:
+        """Say that something was delivered. Cheap enough to call for every batch."""
+        if (now := time.monotonic()) - self._last_beat >= _BEAT_SECONDS:
+            self._last_beat = now
+            self._socket.sendall(encode({}))

@@ -1,0 +1,45 @@
+"""Getting the Python stacks of another process that may be stuck anywhere, even in C with the GIL held."""
+
+import os
+import signal
+import time
+
+from hopbench.processes.lifeline import close_on_fork
+
+_PATIENCE = 2.0
+_SETTLE = 0.05
+_MOST_BYTES = 20_000
+
+
+class StackFile:
+    """An anonymous file for other processes' `faulthandler` to write to."""
+
+    def __init__(self) -> None:
+        self._file = close_on_fork(os.fdopen(os.memfd_create("hopbench-stacks"), "ab+", 0))
+
+    def fileno(self) -> int:
+        return self._file.fileno()
+
+    def close(self) -> None:
+        self._file.close()
+
+    def request(self, pid: int, number: signal.Signals) -> str:
+        """The stacks that `pid` writes when it gets this signal, or the reason that there are none."""
+        try:
+            with open(f"/proc/{pid}/status") as status:
+                fields = dict(line.split(":", 1) for line in status)
+            if fields["State"].split()[0] in "Tt":
+                return "(no stack: the process is stopped)"
+            if not int(fields["SigCgt"], 16) >> (number - 1) & 1:
+                return "(no stack: the process is still starting, or is not Python)"
+            start = end = os.fstat(self.fileno()).st_size
+            os.kill(pid, number)
+        except OSError:
+            return "(no stack: the process has ended)"
+        for _ in range(round(_PATIENCE / _SETTLE)):
+            time.sleep(_SETTLE)
+            previous, end = end, os.fstat(self.fileno()).st_size
+            if start < end == previous:
+                break
+        text = os.pread(self.fileno(), min(end - start, _MOST_BYTES), start).decode(errors="replace")
+        return text.strip() or "(no stack: the process did not answer)"

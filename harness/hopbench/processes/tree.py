@@ -1,0 +1,83 @@
+"""Probes of a process and all its descendants."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+from hopbench.processes.limits import read_counters
+
+# Paging a graph in from a slow disk is work too. This many bytes count as a second of it.
+_DISK_BYTES_A_SECOND = 20e6
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a tree holds at one moment."""
+
+    memory: int = 0  # PSS: `private` plus `shared` plus mapped files
+    private: int = 0
+    shared: int = 0
+    descriptors: int = 0
+
+    def peak_with(self, other: "Usage") -> "Usage":
+        return Usage(*map(max, vars(self).values(), vars(other).values()))
+
+
+class Tree:
+    """A process and its descendants. Those seen once stay members, even after losing their parent."""
+
+    def __init__(self, pid: int) -> None:
+        self._seen: dict[psutil.Process, float] = {}  # each member, and the work it had done
+        self._probed = False
+        with suppress(psutil.Error):
+            self._seen[psutil.Process(pid)] = 0.0
+
+    def members(self) -> list[psutil.Process]:
+        """Those that are alive, the root first."""
+        covered: set[psutil.Process] = set()
+        for process in list(self._seen):
+            if process not in covered:
+                with suppress(psutil.Error):
+                    covered.update(process.children(recursive=True))
+        for process in sorted(covered, key=lambda process: process.pid):
+            self._seen.setdefault(process, 0.0)
+        self._seen = {process: done for process, done in self._seen.items() if is_alive(process)}
+        return list(self._seen)
+
+    def work(self) -> float:
+        """Seconds of computing and disk traffic since the last call. The first call gives 0."""
+        total = 0.0
+        for process in self.members():
+            with suppress(psutil.Error):
+                traffic = read_counters(f"/proc/{process.pid}/io")
+                moved = traffic.get("read_bytes", 0) + traffic.get("write_bytes", 0)
+                done = sum(process.cpu_times()[:4]) + moved / _DISK_BYTES_A_SECOND
+                total += max(0.0, done - self._seen[process])
+                self._seen[process] = done
+        first, self._probed = not self._probed, True
+        return 0.0 if first else total
+
+    def usage(self) -> Usage:
+        """Memory as if the tree ran alone, and its open descriptors. This costs milliseconds a gigabyte.
+
+        The kernel's PSS would split libraries and stored graphs with any other process that maps them,
+        so mapped files are counted once, at the most that one member has resident.
+        """
+        private = shared = files = descriptors = 0
+        for process in self.members():
+            rollup = read_counters(f"/proc/{process.pid}/smaps_rollup")
+            status = read_counters(f"/proc/{process.pid}/status")
+            private += rollup.get("Pss_Anon", status.get("RssAnon", 0))
+            shared += rollup.get("Pss_Shmem", status.get("RssShmem", 0))
+            files = max(files, status.get("RssFile", 0))
+            with suppress(psutil.Error):
+                descriptors += process.num_fds()
+        return Usage(private + shared + files, private, shared, descriptors)
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

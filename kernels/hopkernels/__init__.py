@@ -1,0 +1,1 @@
+"""Neighbour-sampling kernels: arrays in, arrays out."""

@@ -1,0 +1,100 @@
+"""Machine operations that Numba has no words for. Each is declared by its type, then its LLVM code."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
+
+
+def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+    operation: Callable[..., Any] = intrinsic(typer)
+    return operation
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """The address of element `index` of a contiguous array. Nothing is checked."""
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. Any index is safe, since a prefetch never faults."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], form)
+        for_reading, keep_close, data_cache = _I32(0), _I32(3), _I32(1)
+        builder.call(function, [address, for_reading, keep_close, data_cache])
+
+    return types.void(array, types.int64), emit
+
+
+@_operation
+def wide_multiply(_: Any, left: Any, right: Any) -> Any:
+    """The high and the low half of a 128-bit product."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.mul(builder.zext(args[0], _I128), builder.zext(args[1], _I128))
+        halves = [builder.trunc(builder.lshr(product, _I128(64)), _I64), builder.trunc(product, _I64)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), emit
+
+
+@_operation
+def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice between two integers that stays a conditional move: LLVM would make it a branch."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@_operation
+def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add to an int64 element and return its old value. Earlier writes become visible with it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw("add", _address(context, builder, array, *args[:2]), args[2], "acq_rel")
+
+    return types.int64(array, types.int64, types.int64), emit
+
+
+@_operation
+def atomic_load(_: Any, array: Any, index: Any) -> Any:
+    """Read an int64 element, and see all that was written before the `atomic_add` that set it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(_address(context, builder, array, *args), "acquire", 8)
+
+    return types.int64(array, types.int64), emit
+
+
+@_operation
+def yield_core(_: Any) -> Any:
+    """Let another thread have this core."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(_I32, []), "sched_yield"), [])
+
+    return types.void(), emit
+
+
+@_operation
+def copy_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any, count: Any) -> Any:
+    """memcpy between two byte arrays."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        to = _address(context, builder, target, args[0], args[1])
+        cgutils.raw_memcpy(builder, to, _address(context, builder, source, args[2], args[3]), args[4], 1)
+
+    return types.void(target, types.int64, source, types.int64, types.int64), emit

@@ -1,0 +1,92 @@
+"""The first pass of a hop: find the frontier's rows, count their edges and cut them into blocks."""
+
+import numpy as np
+
+from hopkernels.cpu.intrinsics import prefetch
+from hopkernels.cpu.jit import kernel, step
+from hopkernels.cpu.tables import Array
+
+# A block's output and the cache lines that it reads should fit in a core's L2 cache.
+BLOCK_EDGES = 1024
+_AHEAD = 32
+
+PLANNED, NEEDS_ROWS, NEEDS_NODES, BAD_OFFSETS = range(4)
+
+
+@step
+def edges_taken(degree: int, fanout: int, replace: bool) -> int:
+    """How many edges a row of this degree gives."""
+    if fanout < 0 or degree == 0:
+        return degree
+    return fanout if replace else min(degree, fanout)
+
+
+@kernel
+def plan_hop(
+    offsets: Array,
+    num_edges: int,
+    fanouts: Array,
+    replace: bool,
+    expand_all: bool,
+    lists: Array,
+    nodes: Array,
+    relations: Array,
+    rows: Array,
+    blocks: Array,
+) -> tuple[int, int, int]:
+    """Fill `rows` and `blocks`, and lay out the edges of all hops so far by type.
+
+    Returns (status, blocks, edges). NEEDS_ROWS changes nothing and gives the length that `rows` and
+    `blocks` need in place of the blocks. NEEDS_NODES is a finished plan whose node lists must grow.
+    """
+    num_rows = 0
+    for number in range(len(relations)):
+        if fanouts[number] != 0:
+            targets = lists[relations[number]["destination"]]
+            num_rows += targets["count"] - (0 if expand_all else targets["expanded"])
+    if num_rows > len(rows):
+        return NEEDS_ROWS, num_rows, 0
+
+    for number in range(len(lists)):
+        lists[number]["needed"] = lists[number]["count"] + 1
+    num_rows = num_blocks = end_edge = 0
+    for number in range(len(relations)):
+        relation, fanout = relations[number], fanouts[number]
+        relation["earlier_at"], relation["earlier_count"] = relation["at"], relation["count"]
+        relation["at"] = end_edge
+        end_edge += relation["count"]
+        targets = lists[relation["destination"]]
+        first_id = 0 if expand_all else targets["expanded"]
+        frontier = nodes[targets["at"] + first_id : targets["at"] + targets["count"]]
+        own_offsets = offsets[relation["first_offset"] :]
+        row = 0
+        while fanout != 0 and row < len(frontier):
+            block = blocks[num_blocks]
+            block["relation"], block["fanout"] = number, fanout
+            block["first_row"], block["first_edge"] = num_rows, end_edge
+            block["frontier_row"], block["local_id"] = row, first_id + row
+            full = end_edge + BLOCK_EDGES
+            while row < len(frontier) and end_edge < full:
+                prefetch(own_offsets, frontier[np.uint64(min(row + _AHEAD, len(frontier) - 1))])
+                node = frontier[np.uint64(row)]
+                start, end = own_offsets[np.uint64(node)], own_offsets[np.uint64(node + 1)]
+                if not 0 <= start <= end <= num_edges:
+                    return BAD_OFFSETS, 0, 0
+                planned = rows[np.uint64(num_rows)]
+                planned["start"], planned["degree"] = start, end - start
+                end_edge += edges_taken(planned["degree"], fanout, replace)
+                row += 1
+                num_rows += 1
+            block["end_row"], block["end_edge"] = num_rows, end_edge
+            num_blocks += end_edge > block["first_edge"]
+        relation["count"] = end_edge - relation["at"]
+        sources = lists[relation["source"]]
+        reachable = sources["needed"] + relation["count"] - relation["earlier_count"]
+        sources["needed"] = min(reachable, sources["count"] + sources["size"] + 1)
+
+    status = PLANNED
+    for number in range(len(lists)):
+        lists[number]["expanded"] = lists[number]["count"]
+        if lists[number]["needed"] > lists[number]["room"]:
+            status = NEEDS_NODES
+    return status, num_blocks, end_edge

@@ -1,0 +1,67 @@
+"""Giving each node its index in the batch, in order of first appearance.
+
+A table maps a node's key (its id plus the sizes of earlier types) to `base` plus its index. Entries
+below `base` are left from earlier batches and count as empty, so raising `base` clears the table. A
+dense table has one entry a node of the graph. A hashed one has (key, value) rows, and a size that
+follows the batch.
+"""
+
+import numpy as np
+
+from hopkernels.cpu.intrinsics import prefetch, select
+from hopkernels.cpu.jit import kernel, step
+from hopkernels.cpu.pick import scatter
+from hopkernels.cpu.tables import Array
+
+_AHEAD = 32
+
+
+@step
+def _prefetch_entry(table: Array, key: int) -> None:
+    if table.ndim == 1:
+        prefetch(table, key)
+    else:
+        prefetch(table, 2 * scatter(key, len(table)))
+
+
+@step
+def _index_of(table: Array, base: int, key: int, new_index: int) -> int:
+    """The index that `key` has, which becomes `new_index` if it has none. Dense tables take no branch."""
+    if table.ndim == 1:
+        known = np.int64(table[np.uint64(key)]) - base
+        index: int = select(known < 0, new_index, known)
+        table[np.uint64(key)] = base + index
+    else:
+        slot = scatter(key, len(table))
+        while table[np.uint64(slot), 1] >= base and table[np.uint64(slot), 0] != key:
+            slot = select(slot + 1 == len(table), 0, slot + 1)
+        known = table[np.uint64(slot), 1] - base
+        index = select(known < 0, new_index, known)
+        table[np.uint64(slot), 0], table[np.uint64(slot), 1] = key, base + index
+    return index
+
+
+@kernel
+def enter_nodes(table: Array, base: int, lists: Array, nodes: Array) -> None:
+    """Enter every listed node in an empty table. A repeated seed keeps the index of its first copy."""
+    for number in range(len(lists)):
+        listed = lists[number]
+        for index in range(listed["count"]):
+            _index_of(table, base, listed["first_key"] + nodes[listed["at"] + index], index)
+
+
+@step
+def relabel(table: Array, base: int, listed: np.void, nodes: Array, sources: Array) -> None:
+    """Replace the node ids in `sources` by their indices, adding new nodes to the list."""
+    first_key, count, own = listed["first_key"], listed["count"], nodes[listed["at"] :]
+    for i in range(min(_AHEAD, len(sources))):
+        _prefetch_entry(table, first_key + sources[i])
+    for i in range(len(sources)):
+        _prefetch_entry(table, first_key + sources[np.uint64(min(i + _AHEAD, len(sources) - 1))])
+        node = sources[i]
+        index = _index_of(table, base, first_key + node, count)
+        sources[i] = index
+        # Written always, kept only if new: the list has one spare entry for this.
+        own[np.uint64(count)] = node
+        count += index == count
+    listed["count"] = count
