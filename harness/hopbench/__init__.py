@@ -1,0 +1,64 @@
+"""hopbench: a neighbour sampler for graph neural networks, and a harness that times and checks it.
+
+Names are imported on first use, so that the command line starts fast and workers load only what they need.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hopbench.backends.registry import get_backend
+    from hopbench.checks.batch import check_batch
+    from hopbench.checks.epoch import check_epoch
+    from hopbench.checks.violation import Violation
+    from hopbench.errors import HopbenchError, HopbenchWarning, InputError, ResourceError, WorkerError
+    from hopbench.graphs.graph import Graph
+    from hopbench.graphs.load import load_graph
+    from hopbench.loading.loader import Loader
+    from hopbench.sampling.batch import Batch
+    from hopbench.sampling.native import NeighborSampler
+    from hopbench.sampling.spec import Spec
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Batch",
+    "Graph",
+    "HopbenchError",
+    "HopbenchWarning",
+    "InputError",
+    "Loader",
+    "NeighborSampler",
+    "ResourceError",
+    "Spec",
+    "Violation",
+    "WorkerError",
+    "check_batch",
+    "check_epoch",
+    "get_backend",
+    "load_graph",
+]
+
+_MODULES = {
+    "Batch": "sampling.batch",
+    "Graph": "graphs.graph",
+    "Loader": "loading.loader",
+    "NeighborSampler": "sampling.native",
+    "Spec": "sampling.spec",
+    "Violation": "checks.violation",
+    "check_batch": "checks.batch",
+    "check_epoch": "checks.epoch",
+    "get_backend": "backends.registry",
+    "load_graph": "graphs.load",
+    **dict.fromkeys(("HopbenchError", "HopbenchWarning", "InputError", "ResourceError", "WorkerError"), "errors"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hopbench' has no attribute {name!r}")
+    return getattr(import_module(f"hopbench.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

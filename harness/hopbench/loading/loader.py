@@ -1,0 +1,194 @@
+"""`Loader`: a sampler run over epochs of seeds."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
+from typing import Any, Self
+
+from hopbench.errors import InputError, flag, one_of, quote, whole_number
+from hopbench.graphs.graph import Graph
+from hopbench.loading.job import Job, Transform
+from hopbench.loading.pipeline import START_METHODS, Pipeline, pickled
+from hopbench.loading.process_worker import ProcessWorker
+from hopbench.loading.schedule import Schedule, Task
+from hopbench.sampling.batch import Packed
+from hopbench.sampling.native import check_key
+from hopbench.sampling.protocol import Sampler
+from hopbench.sampling.seeds import seed_lists, warn_of_dead_ends
+from hopkernels import stream
+
+STATE_FORMAT = 1
+MAX_WORKERS = 1024
+# Orders must fit in a socket's buffer, so that sending one never waits.
+MAX_PREFETCH = 64
+
+
+class Loader:
+    """Yields the batches of `seeds` in order, one epoch for each `for` loop. See docs/loader.md.
+
+    The batches depend on `seed`, the epoch and the sampler's spec, and on nothing about the workers.
+    Workers start with the first epoch, and stay until `close`, the end of a `with` block or an error.
+    """
+
+    def __init__(
+        self,
+        sampler: Sampler,
+        seeds: Any,
+        batch_size: int = 1024,
+        shuffle: bool = False,
+        seed: int = 0,
+        num_workers: int = 0,
+        start_method: str = "spawn",
+        transform: Transform | None = None,
+        worker_transform: Transform | None = None,
+        drop_last: bool = False,
+        prefetch: int = 2,
+        timeout: float | None = 60.0,
+    ) -> None:
+        if not (isinstance(getattr(sampler, "graph", None), Graph) and hasattr(sampler, "spec")):
+            raise InputError(f"expected a sampler, such as NeighborSampler(graph, [15, 10]), not {quote(sampler)}")
+        for name, function in (("transform", transform), ("worker_transform", worker_transform)):
+            if function is not None and not callable(function):
+                raise InputError(f"{name} must be a function from a batch to a batch, not {quote(function)}")
+        if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
+            raise InputError(f"timeout must be a number of seconds above 0, or None, not {quote(timeout)}")
+        self._schema = sampler.graph.schema
+        self._schedule = Schedule(
+            seed_lists(self._schema, seeds),
+            whole_number("batch_size", batch_size, 1),
+            flag("shuffle", shuffle),
+            flag("drop_last", drop_last),
+        )
+        self._seed = check_key("seed", seed)
+        self._num_workers = whole_number("num_workers", num_workers, 0, MAX_WORKERS)
+        self._start_method = one_of("start_method", start_method, START_METHODS)
+        self._prefetch = whole_number("prefetch", prefetch, 1, MAX_PREFETCH)
+        self._timeout = math.inf if timeout is None else float(timeout)
+        self._job, self._transform = Job(sampler, worker_transform), transform
+        if self._num_workers and start_method != "thread":
+            pickled(worker_transform, "worker_transform")
+        warn_of_dead_ends(self._schema, self._schedule.seeds)
+
+        self._upcoming = (0, 0)  # the epoch and the batch at which the next loop starts
+        self._position = (0, 0)  # the first batch that has not been delivered
+        self._pipeline: Pipeline | None = None
+        self._lock = threading.RLock()
+
+    @property
+    def sampler(self) -> Sampler:
+        return self._job.sampler
+
+    @property
+    def worker_pids(self) -> list[int]:
+        """The worker processes that have been started."""
+        workers = self._pipeline.workers if self._pipeline else []
+        return [worker.pid for worker in workers if isinstance(worker, ProcessWorker)]
+
+    def __len__(self) -> int:
+        return self._schedule.num_batches
+
+    def __iter__(self) -> Iterator[Any]:
+        seed, (epoch, start) = self._seed, self._upcoming
+        tasks = self._schedule.tasks(seed, epoch, start)
+        if start < len(self):
+            self._with_pipeline(lambda pipeline: pipeline.begin(tasks))
+        self._position, self._upcoming = (epoch, start), (epoch + 1, 0)
+        return self._batches(tasks, seed, epoch, start)
+
+    def _batches(self, tasks: Iterator[Task], seed: int, epoch: int, number: int) -> Iterator[Any]:
+        def fetch(pipeline: Pipeline) -> Any:
+            nonlocal tasks
+            if pipeline.tasks is not tasks:  # another loop, or `close`, came in between
+                pipeline.begin(tasks := self._schedule.tasks(seed, epoch, number))
+            return pipeline.next()
+
+        def deliver() -> Any:
+            nonlocal number
+            result = self._with_pipeline(fetch)
+            batch = result.unpack(self._schema) if isinstance(result, Packed) else result
+            batch = batch if self._transform is None else self._transform(batch)
+            number += 1
+            self._position = (epoch, number)
+            return batch
+
+        while number < len(self):
+            yield deliver()  # no local names the batch, so that only the caller holds it
+        self._position = self._upcoming
+
+    def _with_pipeline(self, action: Callable[[Pipeline], Any]) -> Any:
+        """Run `action` on started workers. Any exception, Ctrl-C too, stops them: their state is unknown."""
+        with self._lock:
+            try:
+                if self._pipeline is None or self._pipeline.pid != os.getpid():
+                    self._pipeline = Pipeline(
+                        self._job, self._num_workers, self._start_method, self._prefetch, self._timeout
+                    )
+                return action(self._pipeline)
+            except BaseException:
+                self.close()
+                raise
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next loop this epoch. A position that `load_state_dict` set within it is kept."""
+        epoch = whole_number("epoch", epoch, 0, 2**63 - 1)
+        if epoch != self._upcoming[0]:
+            self._upcoming = (epoch, 0)
+        self._position = self._upcoming
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where the loader is, as plain JSON values. Prefetched batches do not count as delivered."""
+        epoch, batch = self._position
+        return {"format": STATE_FORMAT, "seed": self._seed, "epoch": epoch, "batch": batch, **self._settings()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next loop go on from `state`, with its seed. Workers may differ, and nothing else."""
+        if not isinstance(state, Mapping) or "format" not in state:
+            raise InputError(f"expected what Loader.state_dict() returned, not {quote(state)}")
+        if state["format"] != STATE_FORMAT:
+            raise InputError(f"the state has format {quote(state['format'])}, not {STATE_FORMAT}: upgrade hopbench")
+        for name, value in self._settings().items():
+            if state.get(name) != value:
+                raise InputError(
+                    f"the state was saved with {name} {quote(state.get(name))} and this loader has {quote(value)}, "
+                    "so its batches would differ: match the setting, or start an epoch afresh with set_epoch"
+                )
+        epoch = whole_number("the state's epoch", state.get("epoch"), 0, 2**63 - 1)
+        batch = whole_number("the state's batch", state.get("batch"), 0, len(self))
+        self._seed = check_key("the state's seed", state.get("seed"))
+        self._position = self._upcoming = (epoch, batch)
+
+    def _settings(self) -> dict[str, Any]:
+        """All but the seed that decides which batches an epoch has."""
+        schedule, spec, graph = self._schedule, self.sampler.spec, self.sampler.graph
+        return {
+            "stream": stream.VERSION,
+            "graph_size": [graph.num_nodes, graph.num_edges],
+            "seeds": schedule.digest,
+            "batch_size": schedule.batch_size,
+            "shuffle": schedule.shuffle,
+            "drop_last": schedule.drop_last,
+            "fanouts": [list(hops) for hops in spec.fanouts_by_type(self._schema).values()],
+            "replace": spec.replace,
+            "frontier": spec.frontier,
+        }
+
+    def close(self) -> None:
+        """Stop the workers. Batches stay valid, and another loop starts new workers."""
+        with self._lock:
+            pipeline, self._pipeline = self._pipeline, None
+            if pipeline is not None:
+                pipeline.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_pipeline": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())

@@ -1,0 +1,114 @@
+"""Keeping a loader's workers supplied with tasks, and taking their results in order."""
+
+import multiprocessing
+import os
+import pickle
+import time
+from collections import deque
+from collections.abc import Iterator
+from itertools import cycle, islice
+from multiprocessing.util import Finalize
+from typing import Any
+
+from hopbench.errors import InputError, ResourceError
+from hopbench.loading.job import Failure, Job, Worker
+from hopbench.loading.process_worker import ProcessWorker
+from hopbench.loading.schedule import Task
+from hopbench.loading.thread_worker import ThreadWorker
+from hopbench.sampling.buffers import BufferPool
+
+START_METHODS = ("fork", "spawn", "forkserver", "thread")
+# Seconds that workers get, together, to finish what they are doing before they are killed.
+_PATIENCE = 2.0
+
+
+def pickled(value: object, what: str) -> bytes:
+    """`value`, ready for a worker process, or an error that says what to do."""
+    try:
+        return pickle.dumps(value)
+    except (pickle.PicklingError, AttributeError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{what} cannot be pickled for worker processes ({error}): define it at the top level of a "
+            "module, do the work in `transform`, or use start_method='thread'"
+        ) from error
+
+
+class Pipeline:
+    """Started workers, each with up to `prefetch` tasks. With no workers, tasks run as they are asked for."""
+
+    def __init__(self, job: Job, num_workers: int, start_method: str, prefetch: int, timeout: float) -> None:
+        self.pid = os.getpid()
+        self.tasks: Iterator[Task] = iter(())
+        self.workers: list[Worker] = []
+        self._job, self._buffers, self._depth = job, BufferPool(), num_workers * prefetch
+        self._pending: deque[tuple[Worker, int]] = deque()
+        # This runs when the pipeline is collected, and at exit before multiprocessing joins its children.
+        self.close = Finalize(self, _stop, (self.workers,), exitpriority=10)
+        try:
+            if num_workers:
+                self._start(num_workers, start_method, timeout)
+        except BaseException:
+            self.close()
+            raise
+        self._turns = cycle(tuple(self.workers))
+
+    def _start(self, num_workers: int, start_method: str, timeout: float) -> None:
+        names = [f"worker {number}" for number in range(num_workers)]
+        if start_method != "thread" and multiprocessing.current_process().daemon:
+            raise InputError("a daemonic process cannot start worker processes: use start_method='thread'")
+        if start_method in ("thread", "fork"):
+            self._job.load_kernels()
+        if start_method == "thread":
+            self.workers.extend(ThreadWorker(name, self._job, timeout) for name in names)
+        else:
+            job = pickled(self._job, "the sampler")
+            try:
+                self.workers.extend(ProcessWorker(name, job, start_method, timeout, self._buffers) for name in names)
+            except (OSError, EOFError) as error:
+                raise _shortage(error) from error
+
+    def begin(self, tasks: Iterator[Task]) -> None:
+        """Drop what is left of earlier tasks, and start on these."""
+        while self._pending:
+            worker, number = self._pending.popleft()
+            worker.receive(number)
+        self.tasks = tasks
+        self._refill()
+
+    def next(self) -> Any:
+        """The result of the next task."""
+        if not self._depth:
+            return self._job.run(next(self.tasks), self._buffers)
+        worker, number = self._pending.popleft()
+        try:
+            result = worker.receive(number)
+        except OSError as error:
+            raise _shortage(error) from error
+        if isinstance(result, Failure):
+            raise result.kind(result.message)
+        self._refill()
+        return result
+
+    def _refill(self) -> None:
+        for task in islice(self.tasks, self._depth - len(self._pending)):
+            worker = next(self._turns)
+            try:
+                worker.submit(task)
+            except OSError as error:
+                raise _shortage(error) from error
+            self._pending.append((worker, task.number))
+
+
+def _shortage(error: Exception) -> ResourceError:
+    return ResourceError(
+        f"the system refused the loader's workers ({error}): use fewer workers or less prefetch, or raise "
+        "the limits that `ulimit -a` shows"
+    )
+
+
+def _stop(workers: list[Worker]) -> None:
+    for worker in workers:
+        worker.ask_to_stop()
+    end = time.monotonic() + _PATIENCE
+    while workers:
+        workers.pop().close(max(0.0, end - time.monotonic()))

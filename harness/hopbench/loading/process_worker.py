@@ -1,0 +1,130 @@
+"""The consumer's side of a worker process."""
+
+import array
+import multiprocessing
+import os
+import pickle
+import select
+import socket
+from collections import deque
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+
+from hopbench.errors import WorkerError
+from hopbench.loading.job import BUSY_TIMEOUTS, Failure, stall_error
+from hopbench.loading.schedule import Task
+from hopbench.loading.serve import MOST_BYTES, STACK_SIGNAL, Order, serve
+from hopbench.loading.slots import Slot
+from hopbench.processes.endings import describe_exit
+from hopbench.processes.lifeline import Lifeline, close_on_fork
+from hopbench.processes.limits import out_of_memory_kills
+from hopbench.processes.stacks import StackFile
+from hopbench.processes.watch import TICK, Watch
+from hopbench.sampling.buffers import BufferPool
+
+# How many of one worker's slots the consumer may hold. Beyond that, batches are copied out. A plain loop
+# holds two batches while it fetches, and the third allows for one that is kept.
+MOST_HELD = 3
+
+
+class ProcessWorker:
+    """A `Worker` that is a process. `job` is a pickled `Job`."""
+
+    def __init__(self, name: str, job: bytes, start_method: str, timeout: float, copies: BufferPool) -> None:
+        self._name, self._start_method, self._timeout, self._copies = name, start_method, timeout, copies
+        self._slots: list[Slot] = []
+        self._queued: deque[Slot] = deque()
+        self._answered = False
+        self._memory_kills = out_of_memory_kills()
+        with ExitStack() as kept, ExitStack() as passing:
+            # Packets, so that a message arrives whole or not at all, whenever the worker dies.
+            self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+            kept.enter_context(close_on_fork(self._socket))
+            passing.enter_context(theirs)
+            self._stacks = kept.enter_context(closing(StackFile()))
+            lifeline = kept.enter_context(closing(Lifeline()))
+            job_file = passing.enter_context(close_on_fork(open(os.memfd_create("hopbench-job"), "wb")))
+            job_file.write(job)
+            job_file.flush()
+            self._send(b"!", [job_file.fileno(), self._stacks.fileno(), lifeline.child_end])
+            # The arguments stay tiny: `start` blocks for good on a large pickle if the child dies early.
+            context: Any = multiprocessing.get_context(start_method)
+            self._process = context.Process(
+                target=serve, args=(theirs, start_method == "fork"), name="hopbench-worker", daemon=True
+            )
+            self._process.start()
+            self.pid: int = self._process.pid
+            with suppress(ProcessLookupError):
+                lifeline.tie(self.pid)
+            self._resources = kept.pop_all()
+        self._poller = select.poll()
+        self._poller.register(self._socket, select.POLLIN)
+
+    def submit(self, task: Task) -> None:
+        slot = next((slot for slot in self._slots if not slot.held and slot not in self._queued), None)
+        descriptors = []
+        if slot is None:
+            self._slots.append(slot := self._resources.enter_context(closing(Slot())))
+            descriptors.append(slot.file.fileno())
+        slot.put_seeds(task.seeds)
+        self._queued.append(slot)
+        order = Order(task.number, task.key, self._slots.index(slot), [len(ids) for ids in task.seeds])
+        with suppress(ConnectionError):  # a death is reported by `receive`, in the order of the batches
+            self._send(pickle.dumps(order), descriptors)
+
+    def _send(self, message: bytes, descriptors: Sequence[int]) -> None:
+        rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))]
+        self._socket.sendmsg([message], rights if descriptors else [], socket.MSG_NOSIGNAL)
+
+    def receive(self, number: int) -> Any:
+        answer = pickle.loads(self._wait(number))
+        self._answered = True
+        slot = self._queued.popleft()
+        if isinstance(answer, Failure):
+            return answer
+        running_low = sum(other.held for other in self._slots) >= MOST_HELD
+        return slot.open(answer, self._copies if running_low else None)
+
+    def _wait(self, number: int) -> bytes:
+        watch = None
+        while not self._poller.poll(TICK * 1000):
+            if self._process.exitcode is not None and not self._poller.poll(0):
+                raise self._death(number)
+            if watch is None:
+                from hopbench.processes.tree import Tree
+
+                watch = Watch(Tree(self.pid).work, self._timeout, BUSY_TIMEOUTS * self._timeout)
+            if reason := watch.check():
+                stack = self._stacks.request(self.pid, STACK_SIGNAL)
+                raise stall_error(f"{self._name} (pid {self.pid})", number, reason, stack)
+        with suppress(ConnectionError):
+            if message := self._socket.recv(MOST_BYTES):
+                return message
+        raise self._death(number)
+
+    def _death(self, number: int) -> WorkerError:
+        self._process.join(5)
+        code = self._process.exitcode
+        ending = "closed its connection" if code is None else describe_exit(code, self._memory_kills)
+        advice = "Use num_workers=0 to see whether worker_transform is the cause"
+        if "memory" in ending:
+            advice = "Use fewer workers, less prefetch or smaller batches"
+        elif code == 1 and not self._answered and self._start_method != "fork":
+            advice = (
+                f"Under {self._start_method}, each worker imports the main script: keep that in a file, with "
+                "its work under `if __name__ == '__main__':`, or use start_method='thread'"
+            )
+        return WorkerError(f"{self._name} (pid {self.pid}) {ending} before batch {number} was done. {advice}")
+
+    def ask_to_stop(self) -> None:
+        self._socket.close()
+
+    def close(self, patience: float) -> None:
+        self._process.join(patience if self._answered else 0)
+        self._process.kill()
+        self._process.join(5)
+        self._resources.close()
+        self._slots.clear()
+        with suppress(ValueError):  # still in an uninterruptible system call: it will die when that ends
+            self._process.close()

@@ -1,0 +1,153 @@
+"""Slots: the reused shared memory through which a worker process gets seeds and returns a batch.
+
+A slot is a memfd, so it takes nothing from /dev/shm and leaves no file behind. The consumer writes a
+task's seeds at its start. The worker reads them, fills the slot with the result's arrays and its pickle,
+and answers with a `Parcel` that says where those are.
+"""
+
+import io
+import mmap
+import os
+import pickle
+import sys
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hopbench.errors import InputError
+from hopbench.graphs.arrays import Array
+from hopbench.processes.lifeline import close_on_fork
+from hopbench.sampling.buffers import BufferPool, require_for_batch, shortage
+
+_ALIGNMENT = 64
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """Where in a slot a result's manifest is. All its arrays come before that."""
+
+    start: int
+    end: int
+
+
+class Slot:
+    """The consumer's side."""
+
+    def __init__(self) -> None:
+        self.file = close_on_fork(os.fdopen(os.memfd_create("hopbench-slot"), "rb+", 0))
+        self._mapping: mmap.mmap | None = None
+        self._lease: weakref.ref[Array] | None = None
+
+    @property
+    def held(self) -> bool:
+        """Whether any memory of the last batch in this slot is still in use."""
+        return self._lease is not None and self._lease() is not None
+
+    def put_seeds(self, seeds: Sequence[Array]) -> None:
+        data, written = b"".join(ids.data for ids in seeds), 0
+        try:
+            while written < len(data):
+                written += os.pwrite(self.file.fileno(), data[written:], written)
+        except OSError as error:
+            raise shortage(len(data), error) from error
+
+    def open(self, parcel: Parcel, copy_to: BufferPool | None) -> Any:
+        """The result in this slot. Its arrays hold the slot, unless they are copied to `copy_to`."""
+        if self._mapping is None or len(self._mapping) < parcel.end:
+            self._mapping = mmap.mmap(self.file.fileno(), 0)
+        spans, body = pickle.loads(self._mapping[parcel.start : parcel.end])
+        lease = np.frombuffer(self._mapping, np.uint8, parcel.start)
+        buffers = [lease[start : start + size] for start, size in spans]
+        if copy_to is None:
+            self._lease = weakref.ref(lease)
+        else:
+            buffers = [np.concatenate([buffer], out=copy_to.take(len(buffer))) for buffer in buffers]
+        return pickle.loads(body, buffers=buffers)
+
+    def close(self) -> None:
+        """A batch that is still held keeps the mapping, and so stays valid."""
+        self._mapping = None
+        self.file.close()
+
+
+class SlotWriter:
+    """The worker's side. It is an allocator for the kernels, so they write straight into the slot."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._bytes: Array = np.empty(0, np.uint8)
+        self._reserved = self._used = 0
+        self._taken: dict[tuple[int, int], int] = {}  # each array's address and size, and its place
+
+    def begin(self, counts: Sequence[int]) -> list[Array]:
+        """Read a task's seeds, and start a new result."""
+        self._used = 0
+        seeds = self.take(8 * sum(counts)).view(np.int64).copy()
+        self._used, self._taken = 0, {}
+        return np.split(seeds, np.cumsum(counts)[:-1])
+
+    def take(self, size: int) -> Array:
+        """The next `size` bytes of the slot, which grows as needed."""
+        start = -(-self._used // _ALIGNMENT) * _ALIGNMENT
+        self._used = start + size
+        if self._used > self._reserved:
+            self._reserve(self._used)
+        array = self._bytes[start : self._used]
+        self._taken[array.ctypes.data, size] = start
+        return array
+
+    def _reserve(self, size: int) -> None:
+        """Allocate pages before they are written, so that a shortage is an error and never a SIGBUS."""
+        require_for_batch(size - self._reserved)
+        try:
+            os.posix_fallocate(self._descriptor, self._reserved, size - self._reserved)
+            if size > len(self._bytes):
+                # The part beyond `size` is a hole, and costs nothing. It makes mapping again rare.
+                os.ftruncate(self._descriptor, 2 * size)
+                self._bytes = np.frombuffer(mmap.mmap(self._descriptor, 0), np.uint8)
+        except OSError as error:
+            raise shortage(size, error) from error
+        self._reserved = size
+
+    def finish(self, result: object) -> Parcel:
+        """Pickle `result` into the slot. Arrays that came from `take` stay where they are."""
+        spans = []
+
+        def place(buffer: pickle.PickleBuffer) -> None:
+            data = np.frombuffer(buffer.raw(), np.uint8)
+            start = self._taken.get((data.ctypes.data, len(data)))
+            spans.append((self._append(data) if start is None else start, len(data)))
+
+        body = io.BytesIO()
+        _Pickler(body, protocol=5, buffer_callback=place).dump(result)
+        start = self._append(np.frombuffer(pickle.dumps((spans, body.getvalue())), np.uint8))
+        return Parcel(start, self._used)
+
+    def _append(self, data: Array) -> int:
+        self.take(len(data))[:] = data
+        return self._used - len(data)
+
+
+class _Pickler(pickle.Pickler):
+    """Sends plain tensors as raw bytes. Torch's own way would write each one's whole storage."""
+
+    def reducer_override(self, value: Any) -> Any:
+        torch = sys.modules.get("torch")
+        if torch is None or not isinstance(value, torch.Tensor):
+            return NotImplemented
+        if value.device.type != "cpu":
+            raise InputError(f"a worker returned a tensor on {value.device}: move batches in `transform`")
+        plain = type(value) is torch.Tensor and value.layout == torch.strided and value.numel()
+        if not plain or value.requires_grad or value.is_quantized or value.is_nested:
+            return NotImplemented
+        flat = value.resolve_conj().resolve_neg().contiguous().as_strided((value.numel(),), (1,))
+        return _tensor, (flat.view(torch.uint8).numpy(), value.dtype, tuple(value.shape))
+
+
+def _tensor(data: Array, dtype: Any, shape: tuple[int, ...]) -> Any:
+    import torch
+
+    return torch.from_numpy(data).view(dtype).reshape(shape)

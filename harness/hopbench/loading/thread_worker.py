@@ -1,0 +1,66 @@
+"""A worker that is a thread. The kernels release the GIL, so threads sample in parallel."""
+
+import queue
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from typing import Any
+
+from hopbench.errors import ResourceError
+from hopbench.loading.job import BUSY_TIMEOUTS, Failure, Job, stall_error
+from hopbench.loading.schedule import Task
+from hopbench.processes.watch import TICK, Watch
+from hopbench.sampling.buffers import BufferPool
+
+
+class ThreadWorker:
+    """A `Worker` that is a thread. One that stalls cannot be killed, and is left behind as a daemon."""
+
+    def __init__(self, name: str, job: Job, timeout: float) -> None:
+        self._name, self._timeout = name, timeout
+        self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._serve, args=(job,), name="hopbench-worker", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError as error:
+            raise ResourceError(f"cannot start {name} ({error}): use fewer workers") from error
+
+    def _serve(self, job: Job) -> None:
+        buffers = BufferPool()
+        while (task := self._tasks.get()) is not None and not self._stopping:
+            try:
+                self._results.put(job.run(task, buffers))
+            except BaseException as error:
+                self._results.put(Failure.of(error, f"making batch {task.number}"))
+
+    def submit(self, task: Task) -> None:
+        self._tasks.put(task)
+
+    def receive(self, number: int) -> Any:
+        ident = self._thread.ident or 0
+        clock, used = time.pthread_getcpuclockid(ident), None
+
+        def work() -> float:
+            nonlocal used
+            before, used = used, time.clock_gettime(clock)
+            return 0.0 if before is None else used - before
+
+        watch = Watch(work, self._timeout, BUSY_TIMEOUTS * self._timeout)
+        while True:
+            with suppress(queue.Empty):
+                return self._results.get(timeout=TICK)
+            if reason := watch.check():
+                stack = "".join(traceback.format_stack(sys._current_frames()[ident]))
+                raise stall_error(f"{self._name} (a thread)", number, reason, stack)
+
+    def ask_to_stop(self) -> None:
+        self._stopping = True
+        self._tasks.put(None)
+
+    def close(self, patience: float) -> None:
+        if self._thread is not threading.current_thread():  # the garbage collector can run in any thread
+            self._thread.join(patience)

@@ -1,0 +1,1 @@
+"""The spec, `Batch`, and the native sampler."""
