@@ -13,7 +13,7 @@ test: $(READY)  ## lint, type-check and test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest
 
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from hopbench.backends.base import Backend
     from hopbench.backends.registry import get_backend
     from hopbench.checks.batch import check_batch
     from hopbench.checks.epoch import check_epoch
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Backend",
     "Batch",
     "Graph",
     "HopbenchError",
@@ -40,6 +42,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Backend": "backends.base",
     "Batch": "sampling.batch",
     "Graph": "graphs.graph",
     "Loader": "loading.loader",

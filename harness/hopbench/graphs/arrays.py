@@ -42,7 +42,7 @@ def as_ids(values: object, what: str) -> Array:
     if ids.dtype.kind == "b":
         raise InputError(f"{what} must be node ids, not a boolean mask: pass mask.nonzero(), flattened")
     # NumPy makes objects or floats of Python integers that share no 64-bit type.
-    items = values if isinstance(values, list | tuple) else ids if ids.dtype.kind == "O" else [None]
+    items: Any = values if isinstance(values, list | tuple) else ids if ids.dtype.kind == "O" else [None]
     if all(isinstance(item, Integral) for item in items):
         if abs(largest := max(map(int, items), key=abs)) > _INT64_MAX:
             raise InputError(f"{largest} in {what} is out of range: node ids are below 2**63")

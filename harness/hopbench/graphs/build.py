@@ -17,8 +17,7 @@ def build(
 ) -> tuple[Schema, dict[str, Array]]:
     """A graph's schema and arrays. Every argument but `typed` is a dict by type, or None."""
     pairs = {
-        _edge_type(name): _endpoints(pair, _of(typed, name))
-        for name, pair in _by_type(edges, "edges", "edge").items()
+        _edge_type(name): _endpoints(pair, _of(typed, name)) for name, pair in _by_type(edges, "edges", "edge").items()
     }
     rows = {
         _node_type(name): _feature_rows(values, f"features{_of(typed, name)}")
@@ -26,9 +25,9 @@ def build(
     }
     counts = _node_counts(typed, pairs, rows, _by_type(num_nodes, "num_nodes", "node"))
     schema = Schema(typed, counts, {name: len(pairs[name][0]) for name in sorted(pairs)})
-    for name, (src, dst) in pairs.items():
-        check_range(src, counts[name[0]], "source id", schema.describe(name[0]))
-        check_range(dst, counts[name[2]], "destination id", schema.describe(name[2]))
+    for (source, _, destination), (src, dst) in pairs.items():
+        check_range(src, counts[source], "source id", schema.describe(source))
+        check_range(dst, counts[destination], "destination id", schema.describe(destination))
     require_memory(
         bytes_to_build(schema) + sum(values.nbytes for values in rows.values()),
         f"a graph of {counted(sum(counts.values()), 'node')} and {counted(schema.edge_starts[-1], 'edge')}",
@@ -45,14 +44,14 @@ def build(
             )
         arrays[f"features/{number}"] = values.astype(values.dtype.newbyteorder("<"), order="C")
     for field, given, convert in (("weight", weight, _weights), ("time", time, _times)):
-        for name, values in _by_type(given, field, "edge").items():
-            number = schema.edge_number(name)
-            what = f"{field}{_of(typed, name)}"
-            arrays[f"{field}/{number}"] = convert(_per_edge(values, what, schema.num_edges[name]), what)
+        for kind, values in _by_type(given, field, "edge").items():
+            number = schema.edge_number(kind)
+            what = f"{field}{_of(typed, kind)}"
+            arrays[f"{field}/{number}"] = convert(_per_edge(values, what, schema.num_edges[kind]), what)
     for end, field in enumerate(("src", "dst")):
         arrays[field] = np.empty(schema.edge_starts[-1], IndexTypes.of(schema).node)
-        for name, start in zip(schema.edge_types, schema.edge_starts, strict=False):
-            arrays[field][start : start + schema.num_edges[name]] = pairs[name][end]
+        for kind, start in zip(schema.edge_types, schema.edge_starts, strict=False):
+            arrays[field][start : start + schema.num_edges[kind]] = pairs[kind][end]
     arrays["offsets"], arrays["in_edges"] = build_index(schema, arrays["src"], arrays["dst"])
     return schema, arrays
 

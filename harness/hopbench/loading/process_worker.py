@@ -44,7 +44,7 @@ class ProcessWorker:
             passing.enter_context(theirs)
             self._stacks = kept.enter_context(closing(StackFile()))
             lifeline = kept.enter_context(closing(Lifeline()))
-            job_file = passing.enter_context(close_on_fork(open(os.memfd_create("hopbench-job"), "wb")))
+            job_file = passing.enter_context(close_on_fork(os.fdopen(os.memfd_create("hopbench-job"), "wb")))
             job_file.write(job)
             job_file.flush()
             self._send(b"!", [job_file.fileno(), self._stacks.fileno(), lifeline.child_end])

@@ -1,5 +1,7 @@
 """Choosing which of a row's edges to take, in time that depends on the fanout and never on the degree."""
 
+from typing import Any
+
 import numpy as np
 
 from hopkernels import stream
@@ -30,7 +32,7 @@ def fork(state: np.uint64, branch: int) -> np.uint64:
 
 
 @step
-def _draw(row: np.uint64, number: int, bound: int) -> np.int64:
+def _draw(row: np.uint64, number: int, bound: int) -> Any:
     """`stream.draw`."""
     state = row + np.uint64(number + 1) * _DRAW_STEP
     high, low = wide_multiply(state, state ^ _DRAW_FLIP)
@@ -80,11 +82,11 @@ def pick_block(
                 hashed[j] = -1
             for j in range(fanout):
                 top = degree - fanout + j
-                offset = _draw(own, j, top + 1)
-                if not _add(hashed, 8 * fanout, offset):
-                    offset = top
-                    _add(hashed, 8 * fanout, offset)
-                _take(start + offset, local_id, positions, destinations, at + j)
+                drawn = _draw(own, j, top + 1)
+                if not _add(hashed, 8 * fanout, drawn):
+                    drawn = top
+                    _add(hashed, 8 * fanout, drawn)
+                _take(start + drawn, local_id, positions, destinations, at + j)
         at += fanout
     marks[0] = stamp
 

@@ -54,7 +54,7 @@ class Workspace:
         lists, old = self.lists, self.node_lists()
         if lists["needed"].max() >= MAX_INDEX:
             raise OverflowError
-        room = np.maximum(lists["room"], np.minimum(_with_headroom(lists["needed"]), MAX_INDEX - 1))
+        room = np.maximum(lists["room"], np.minimum(lists["needed"] * 5 // 4 + 16, MAX_INDEX - 1))
         total = int(room.sum())
         self._require(total * (8 if self.table.ndim == 1 else 40))
         self.nodes = np.empty(total, np.int64)
@@ -83,7 +83,3 @@ class Workspace:
             self._require(8 * marks_size(fanout))
             self._marks[thread] = np.zeros(marks_size(fanout), np.int64)
         return self._marks[thread]
-
-
-def _with_headroom(counts: Array) -> Array:
-    return counts + counts // 4 + 16

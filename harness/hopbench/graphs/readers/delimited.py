@@ -38,8 +38,7 @@ def read_delimited(paths: Sequence[Path], options: ReadOptions) -> tuple[Graph, 
         codes, names = encode(relations[0])
         groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
         edges = {
-            (ENTITY, name, ENTITY): (src[rows], dst[rows])
-            for name, rows in zip(names.to_pylist(), groups, strict=True)
+            (ENTITY, name, ENTITY): (src[rows], dst[rows]) for name, rows in zip(names.to_pylist(), groups, strict=True)
         }
         graph = Graph.from_typed_edges(edges, {ENTITY: len(ids)})
     else:

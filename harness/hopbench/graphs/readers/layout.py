@@ -130,7 +130,8 @@ def _preamble(rows: list[Row], width: int, has_header: bool | None) -> tuple[lis
     numeric += [column for column in range(width) if _is_number(full[-1][column]) and len(full) < 5]
 
     def is_title(fields: list[str]) -> bool:
-        return not _is_number(fields[0]) and (len(fields) != width or sum(map(bool, fields)) < 2)
+        words = [field for field in fields if field]
+        return not (words and _is_number(words[0])) and (len(fields) != width or len(words) < 2)
 
     def has_words_for_numbers(fields: list[str]) -> bool:
         over = [fields[column] for column in numeric]

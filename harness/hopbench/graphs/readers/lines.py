@@ -90,7 +90,7 @@ def read_lines(path: Path, encoding: str) -> Iterator[Lines]:
             block += (rest := text.readline(_LONGEST_LINE))
             if "\0" in block or len(rest) == _LONGEST_LINE:
                 raise not_text(path)
-            quotes, more = block.count('"'), []
+            quotes, more = block.count('"'), list[str]()
             while quotes % 2 and len(more) < 1000 and (rest := text.readline()):
                 quotes += rest.count('"')
                 more.append(rest)

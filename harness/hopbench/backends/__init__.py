@@ -1,0 +1,1 @@
+"""One adapter a framework. Importing an adapter does not import its framework."""

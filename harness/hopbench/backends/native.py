@@ -1,0 +1,27 @@
+"""hopbench's own sampler and loader, as a backend."""
+
+import sys
+from typing import Any
+
+import hopbench
+from hopbench.backends.base import Backend
+from hopbench.graphs.graph import Graph
+from hopbench.sampling.native import NeighborSampler
+from hopbench.sampling.spec import Spec
+from hopkernels import stream
+
+
+class Native(Backend):
+    ordered = True
+
+    def sampler(self, graph: Graph, spec: Spec, threads: int = 1) -> NeighborSampler:
+        return NeighborSampler(graph, threads=threads, **vars(spec))
+
+    def proof(self) -> dict[str, Any]:
+        from importlib.metadata import version
+
+        numba = sys.modules.get("numba")  # only spawned workers may have imported it
+        return {
+            "versions": {"hopbench": hopbench.__version__, "numba": numba.__version__ if numba else version("numba")},
+            "kernel": f"hopkernels.cpu, stream {stream.VERSION}",
+        }

@@ -1,0 +1,62 @@
+"""The `hopbench` command: its subcommands, and the exit status of each way to end."""
+
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+import hopbench
+from hopbench.cli.info import info
+from hopbench.cli.run import run
+from hopbench.errors import HopbenchError
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(run)
+app.command()(info)
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Time neighbour samplers for graph neural networks, and check what they return."""
+    if version or context.invoked_subcommand is None:
+        print(f"hopbench {hopbench.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> NoReturn:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(number, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(app(prog_name="hopbench", standalone_mode=False))
+    except (KeyboardInterrupt, typer.Abort):
+        sys.exit(INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
+    except (HopbenchError, OSError) as error:
+        _refuse(str(error))
+    except MemoryError:
+        _refuse("out of memory: use a smaller graph")
+    except Exception as error:
+        # Typer's usage errors are Click's, which has no public name here that holds across versions.
+        if not hasattr(error, "format_message"):
+            raise
+        _refuse(f"{error.format_message()} (see --help)")
+
+
+def _refuse(message: str) -> NoReturn:
+    from hopbench.report.terminal import printable
+
+    print(f"hopbench: {printable(message)}", file=sys.stderr)
+    sys.exit(BAD_INPUT)

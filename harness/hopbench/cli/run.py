@@ -1,0 +1,112 @@
+"""`hopbench run`."""
+
+import shlex
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, Any, cast
+
+import typer
+
+from hopbench.cli.options import Deadline, Header, Layout, Limit, Out, Scale, Strict, TextIds, numbers, option, words
+
+Values = list[str] | None
+
+
+def run(
+    graph: Annotated[
+        Values, option("--graph", "A file, a folder or a built-in name. May be repeated.", "Graph")
+    ] = None,
+    scale: Scale = None,
+    layout: Layout = None,
+    header: Header = None,
+    text_ids: TextIds = False,
+    backend: Annotated[Values, option("--backend", "native, or file.py:Class.", "Matrix", "A,B")] = None,
+    level: Annotated[Values, option("--level", "sampler, loader. Default: both.", "Matrix", "A,B")] = None,
+    workers: Annotated[
+        Values, option("--workers", "The loader's worker counts. Default: 0,2.", "Matrix", "N,N")
+    ] = None,
+    start_method: Annotated[
+        Values, option("--start-method", "fork, spawn, forkserver, thread. Default: all.", "Matrix", "A,B")
+    ] = None,
+    threads: Annotated[Values, option("--threads", "Threads of each sampler.", "Matrix", "N,N")] = None,
+    frontier: Annotated[Values, option("--frontier", "new, all. Default: each backend's own.", "Matrix", "A,B")] = None,
+    placement: Annotated[Values, option("--placement", "Where the work runs: cpu.", "Matrix", "A,B")] = None,
+    fanouts: Annotated[Values, option("--fanouts", "One a hop; -1 takes all.", "Workload", "N,N")] = None,
+    replace: Annotated[bool, option("--replace", "Draw with replacement.", "Workload")] = False,
+    seed_type: Annotated[str | None, option("--seed-type", "The seeds' node type.", "Workload")] = None,
+    batch_size: Annotated[int | None, option("--batch-size", "Seeds a batch. Default: 1024.", "Workload")] = None,
+    batches: Annotated[int | None, option("--batches", "Batches an epoch, at most.", "Workload")] = None,
+    seed: Annotated[int | None, option("--seed", "Chooses the seeds and the draws. Default: 0.", "Workload")] = None,
+    rounds: Annotated[int | None, option("--rounds", "Timed rounds a cell. Default: 5.")] = None,
+    seconds: Annotated[float | None, option("--seconds", "Time for a cell's rounds. Default: 1.5.")] = None,
+    deadline: Deadline = None,
+    limit: Limit = None,
+    out: Out = None,
+    resume: Annotated[bool, option("--resume", "Go on with the record in --out, or the latest here.")] = False,
+    strict: Strict = False,
+) -> None:
+    """Time and check samplers and loaders across graphs, workers and start methods.
+
+    Example: hopbench run --graph edges.csv --workers 0,2 --start-method fork,spawn
+    """
+    flags = {
+        "graphs": tuple(graph) if graph else None,
+        "scale": scale,
+        "layout": layout,
+        "header": header,
+        "text_ids": text_ids or None,
+        "backends": words("--backend", backend),
+        "levels": words("--level", level),
+        "workers": numbers("--workers", workers),
+        "start_methods": words("--start-method", start_method),
+        "threads": numbers("--threads", threads),
+        "frontiers": words("--frontier", frontier),
+        "placements": words("--placement", placement),
+        "fanouts": numbers("--fanouts", fanouts, repeats=True),
+        "replace": replace or None,
+        "seed_type": seed_type,
+        "batch_size": batch_size,
+        "batches": batches,
+        "seed": seed,
+        "rounds": rounds,
+        "seconds": seconds,
+        "deadline": deadline,
+        "limit": limit,
+    }
+    _run({name: value for name, value in flags.items() if value is not None}, out, resume, strict)
+
+
+def _run(flags: dict[str, Any], out: Path | None, resume: bool, strict: bool) -> None:
+    from hopbench.records.record import BAD_VERDICTS
+    from hopbench.report.progress import progress
+    from hopbench.report.terminal import console, say
+    from hopbench.report.timings import show_row, show_timings
+    from hopbench.report.words import cell_phrase
+    from hopbench.running.destination import new_record, resumed_record, set_aside
+    from hopbench.running.matrix import Matrix
+    from hopbench.running.run import Run
+
+    record, path = resumed_record(out) if resume else new_record("run", out)
+    matrix = Matrix.from_json(record.extra.get("matrix", {}) | flags)
+    stdout, stderr, interrupted = console(), console(stderr=True), False
+    with progress(stderr) as status:
+        status("loading the graphs")
+        current = Run(matrix, record)
+        if not resume:
+            set_aside(path)
+        total = len(current.cells)
+        results = current.results(path, lambda doing, cell: status(f"{cell_phrase(vars(cell))}: {doing}"))
+        try:
+            with closing(cast(Any, results)):
+                for number, result in enumerate(results, total - len(current.remaining) + 1):
+                    show_row(stderr, result, number, total)
+        except KeyboardInterrupt:
+            interrupted = True
+    show_timings(stdout, record.cells)
+    say(stdout)
+    if interrupted:
+        record.save(path)
+        say(stdout, f"Interrupted. To go on: {shlex.join(['hopbench', 'run', '--resume', f'--out={path}'])}")
+        raise typer.Exit(130)
+    say(stdout, f"The record is in {path}")
+    raise typer.Exit(int(strict and any(cell["verdict"] in BAD_VERDICTS for cell in record.cells)))

@@ -1,0 +1,21 @@
+"""Keeping this machine's paths out of records, which are made to be shared."""
+
+import os
+import re
+from pathlib import Path
+
+import hopbench
+from hopkernels.cache import cache_folder
+
+_INSTALLED = re.compile(r"""(?<![\w.])/[^\s"':]*/(?:site-packages|dist-packages|lib/python3\.\d+)/""")
+_OURS = re.compile(r"""(?<![\w.])/[^\s"':]*/(?=(?:hopbench|hopkernels)/[\w/]+\.py)""")
+
+
+def without_paths(text: str) -> str:
+    """`text` with the folders of installed code, the cache, the working folder and the home cut off."""
+    text = text.replace(f"{Path(hopbench.__file__).parent.parent}/", "")
+    text = _OURS.sub("", _INSTALLED.sub("", text))
+    for folder, name in ((cache_folder(), "$HOPBENCH_CACHE/"), (os.getcwd(), ""), (os.path.expanduser("~"), "~/")):
+        if len(str(folder)) > 1:
+            text = re.sub(rf"(?<![\w.]){re.escape(str(folder))}/", name, text)
+    return text

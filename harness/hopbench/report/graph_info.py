@@ -1,0 +1,38 @@
+"""A graph's summary as terminal tables."""
+
+from typing import Any
+
+from rich.console import Console
+
+from hopbench.errors import counted
+from hopbench.processes.limits import format_bytes
+from hopbench.report.terminal import say, show_table
+
+
+def show_info(out: Console, info: dict[str, Any]) -> None:
+    sizes = f"{counted(info['num_nodes'], 'node')}, {counted(info['num_edges'], 'edge')}"
+    say(out, f"{info['graph']}: {sizes}, {format_bytes(info['bytes'])}", "bold")
+    for note in info["notes"]:
+        say(out, f"  {note}")
+    say(out)
+    nodes = [
+        [own["name"], f"{own['num_nodes']:,}", f"{own['without_in_edges']:,}", _features(own["features"])]
+        for own in info["node_types"]
+    ]
+    show_table(out, ["node type", "nodes", "with no in-edge", "features"], nodes, left={"node type", "features"})
+    say(out)
+    edges = [
+        [
+            " ".join(own["name"]),
+            f"{own['num_edges']:,}",
+            *(f"{degree:,}" for degree in own["in_degree"].values()),
+            ", ".join(name for name in ("weights", "times") if own[name]) or "-",
+        ]
+        for own in info["edge_types"]
+    ]
+    headers = ["edge type", "edges", "in-degree: median", "p99", "max", "attributes"]
+    show_table(out, headers, edges, left={"edge type", "attributes"})
+
+
+def _features(features: dict[str, Any] | None) -> str:
+    return " × ".join([*map(str, features["shape"] or [1]), features["dtype"]]) if features else "-"

@@ -1,0 +1,128 @@
+"""A run's results as terminal tables: one for each workload and frontier rule."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+
+from hopbench.errors import counted
+from hopbench.processes.limits import format_bytes
+from hopbench.records.record import Result
+from hopbench.records.statistics import EQUAL_WORK, ratio
+from hopbench.report.terminal import say, show_table, verdict_text
+from hopbench.report.words import cell_phrase, figure, ratio_text, setup_phrase, setup_text
+
+_WORKLOAD = ("graph", "num_nodes", "num_edges", "seed_type", "fanouts", "replace", "batch_size", "batches", "seed")
+_SETUP = ("level", "workers", "start_method", "threads", "placement")
+_FIGURES = ("ms a\nbatch", "p99\nms", "edges a\nbatch", "M edges\na second", "first\nbatch, s", "peak\nmemory")
+
+
+def _key(cell: Result, names: Sequence[str]) -> str:
+    return repr([list(value) if isinstance(value := cell.get(name), tuple) else value for name in names])
+
+
+def show_timings(out: Console, cells: Sequence[Result]) -> None:
+    tables: dict[str, list[Result]] = {}
+    for cell in cells:
+        tables.setdefault(_key(cell, (*_WORKLOAD, "frontier")), []).append(cell)
+    backends = sorted(dict.fromkeys(cell["backend"] for cell in cells), key=lambda name: name != "native")
+    for table in tables.values():
+        table.sort(key=lambda cell: (*_setup_order(cell), backends.index(cell["backend"])))
+        _show_table(out, table)
+    for cell in cells:
+        if cell["verdict"] != "ok":
+            say(out)
+            show_trouble(out, cell)
+
+
+def _setup_order(cell: Result) -> tuple[object, ...]:
+    return cell["level"] != "sampler", cell["workers"], cell["start_method"] or "", cell["threads"]
+
+
+def _show_table(out: Console, cells: list[Result]) -> None:
+    first = cells[0]
+    say(out)
+    say(
+        out,
+        f"{first['graph']}: fanouts {','.join(map(str, first['fanouts']))}{', with replacement' * first['replace']}, "
+        f"frontier {first['frontier']}, batches of {first['batch_size']:,}",
+        "bold",
+    )
+    timed = [cell for cell in cells if cell["seconds_per_batch"]]
+    compared = len({cell["backend"] for cell in timed}) > 1
+    base = next((cell["backend"] for cell in timed if cell["backend"] == "native"), timed and timed[0]["backend"])
+    bases = {_key(cell, _SETUP): cell for cell in timed if cell["backend"] == base}
+    rows = [
+        [
+            cell["level"],
+            setup_text(cell) + "*" * bool(cell.get("oversubscribed")),
+            cell["backend"],
+            *_figures(cell),
+            *[_against(cell, bases.get(_key(cell, _SETUP)))] * compared,
+            verdict_text(cell["verdict"]),
+        ]
+        for cell in cells
+    ]
+    headers = ["level", "workers", "backend", *_FIGURES, *[f"time against\n{base}"] * compared, "verdict"]
+    show_table(out, headers, rows, left={"level", "workers", "backend", "verdict"})
+    if any(cell.get("oversubscribed") for cell in cells):
+        say(out, "* more busy processes or threads than cores")
+    if any("unequal work" in row for row in rows):
+        say(out, f"unequal work: edges a batch differ by more than {EQUAL_WORK:.0%}, so no ratio is given")
+    if sentence := fastest_sentence(cells):
+        say(out, sentence)
+
+
+def _figures(cell: Result) -> list[str]:
+    if not cell["seconds_per_batch"]:
+        return ["-"] * len(_FIGURES)
+    return [
+        figure(1e3 * cell["seconds_per_batch"]),
+        figure(1e3 * cell["p99_seconds"]),
+        f"{cell['edges_per_batch']:,.0f}",
+        figure(cell["edges_per_batch"] / cell["seconds_per_batch"] / 1e6),
+        f"{cell['first_batch_seconds']:.2f}",
+        format_bytes(cell["peak_memory_bytes"]),
+    ]
+
+
+def _against(cell: Result, base: Result | None) -> str:
+    if base is None or not cell["seconds_per_batch"]:
+        return "-"
+    if cell is base:
+        return "1"
+    return ratio_text(found) if (found := ratio(cell, base)) else "unequal work"
+
+
+def fastest_sentence(cells: Sequence[Result]) -> str | None:
+    """Which set-up is fastest among the correct ones: loaders if there are any, else bare samplers."""
+    level = "loader" if any(cell["level"] == "loader" for cell in cells) else "sampler"
+    own = [cell for cell in cells if cell["level"] == level and cell["verdict"] != "skipped"]
+    correct = sorted((cell for cell in own if cell["verdict"] == "ok"), key=lambda cell: cell["seconds_per_batch"])
+    if len(own) < 2:
+        return None
+    if not correct:
+        return f"No {level} set-up is correct here."
+    best, *others = correct
+    sentence = f"The fastest correct {level} is {setup_phrase(best)}"
+    # The best of another backend says more than a second set-up of the same one.
+    rival = next((cell for cell in others if cell["backend"] != best["backend"]), others[0] if others else None)
+    if rival is None or (found := ratio(rival, best)) is None:
+        return f"{sentence}."
+    noise = "" if found.significant else ", which is within the noise"
+    return f"{sentence}; {setup_phrase(rival)} takes {ratio_text(found)} as long{noise}."
+
+
+def show_row(out: Console, cell: Result, number: int, total: int) -> None:
+    """One line for a cell that has just finished."""
+    time = f", {figure(1e3 * cell['seconds_per_batch'])} ms a batch" if cell["seconds_per_batch"] else ""
+    say(out, f"[{number}/{total}] {cell_phrase(cell)}: {cell['verdict']}{time}")
+
+
+def show_trouble(out: Console, cell: Result) -> None:
+    """Why a cell is not ok, and the command that runs it again."""
+    say(out, f"{cell['verdict']}: {cell_phrase(cell)}", "bold")
+    more = cell.get("num_violations", 0) - 1
+    say(out, f"  {cell['reason']}" + (f" (and {counted(more, 'more violation')})" if more > 0 else ""))
+    if kept := [name for name in ("output", "stacks") if cell.get(name)]:
+        say(out, f"  the record has its {' and '.join(kept)}")
+    say(out, f"  rerun: {cell['rerun']}")

@@ -1,0 +1,41 @@
+"""Figures and set-ups, as tables and sentences write them."""
+
+import math
+
+from hopbench.errors import counted
+from hopbench.records.record import Result
+from hopbench.records.statistics import Ratio
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """`value` to about this many digits, never in exponent form."""
+    places = digits - 1 - math.floor(math.log10(value)) if value > 0 else 0
+    return f"{value:,.{max(0, places)}f}"
+
+
+def ratio_text(ratio: Ratio) -> str:
+    """`7.1× (6.5–7.8)`."""
+    digits = 3 if ratio.value < 2 else 2
+    interval = f"{figure(ratio.low, digits)}–{figure(ratio.high, digits)}" if ratio.high < math.inf else "one round"
+    return f"{figure(ratio.value, digits)}× ({interval})"
+
+
+def setup_text(cell: Result) -> str:
+    """`2 spawn`, or `0, 2 threads`: what follows the word "workers" in a table."""
+    threads = f", {cell['threads']} threads" if cell["threads"] > 1 else ""
+    return f"{cell['workers']} {cell['start_method'] or ''}".strip() + threads
+
+
+def setup_phrase(cell: Result) -> str:
+    """`native with 2 spawn workers`."""
+    threads = counted(cell["threads"], "thread")
+    if cell["level"] == "sampler":
+        return f"{cell['backend']} on {threads}"
+    if not cell["workers"]:
+        return f"{cell['backend']} with no workers on {threads}"
+    workers = counted(cell["workers"], f"{cell['start_method']} worker")
+    return f"{cell['backend']} with {workers}" + (f" of {threads} each" if cell["threads"] > 1 else "")
+
+
+def cell_phrase(cell: Result) -> str:
+    return f"{cell['graph']}, frontier {cell['frontier']}, {cell['level']}: {setup_phrase(cell)}"

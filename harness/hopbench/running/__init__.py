@@ -1,0 +1,1 @@
+"""The matrix, and measuring each of its cells in a supervised child."""

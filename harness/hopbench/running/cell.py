@@ -1,0 +1,74 @@
+"""A cell: one backend on one workload under one set-up."""
+
+import shlex
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+from hopbench.backends.base import Setup
+from hopbench.records.record import Result
+from hopbench.sampling.spec import Spec
+
+LEVELS = ("sampler", "loader")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Plain values only: these are the first fields of the cell's result, and are sent to its child."""
+
+    backend: str
+    graph: str
+    read_flags: tuple[str, ...]  # how the graph's file was read
+    num_nodes: int
+    num_edges: int
+    seed_type: str
+    fanouts: tuple[int, ...]
+    replace: bool
+    frontier: str
+    batch_size: int
+    batches: int  # an epoch, at most
+    seed: int
+    level: str
+    workers: int
+    start_method: str | None
+    threads: int
+    placement: str
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Cell":
+        values = {field.name: data.get(field.name) for field in fields(cls)}
+        plain: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
+        }
+        return cls(**plain)
+
+    @property
+    def spec(self) -> Spec:
+        """The loader gathers features. The bare sampler does not."""
+        return Spec(self.fanouts, self.replace, self.frontier, features=self.level == "loader")
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.batch_size, self.workers, self.start_method, self.threads, self.seed)
+
+    def rerun(self, backend_flag: str, more_flags: tuple[str, ...]) -> str:
+        """The command that runs this cell and no other."""
+        flags = {
+            "graph": self.graph,
+            "backend": backend_flag,
+            "level": self.level,
+            "workers": self.workers,
+            "start-method": self.start_method,
+            "threads": self.threads,
+            "fanouts": ",".join(map(str, self.fanouts)),
+            "frontier": self.frontier,
+            "batch-size": self.batch_size,
+            "batches": self.batches,
+            "seed-type": self.seed_type,
+            "seed": self.seed or None,
+        }
+        words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
+        return shlex.join(["hopbench", "run", *words, *["--replace"] * self.replace, *self.read_flags, *more_flags])
+
+    def result(self, verdict: str, reason: str, **more: Any) -> Result:
+        untimed = {"seconds_per_batch": None, "edges_per_batch": None}
+        return {"backend": self.backend, "verdict": verdict, "reason": reason, **asdict(self), **untimed, **more}

@@ -1,0 +1,43 @@
+"""Starting a child that sees this very copy of our two packages, under any interpreter."""
+
+import hashlib
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import hopbench
+import hopkernels
+from hopbench.errors import InputError
+from hopbench.processes.supervisor import Child, Patience
+from hopkernels.cache import CACHE_VARIABLE, cache_folder
+
+# These would point another interpreter at this one's packages.
+_PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "VIRTUAL_ENV")
+
+
+def packages_folder() -> Path:
+    """A folder with links to hopbench and hopkernels, and nothing else."""
+    packages = [Path(package.__path__[0]).resolve() for package in (hopbench, hopkernels)]
+    folder = cache_folder() / "packages" / hashlib.sha256(repr(packages).encode()).hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for package in packages:
+            with suppress(FileExistsError):
+                (folder / package.name).symlink_to(package)
+    except OSError as error:
+        raise InputError(
+            f"cannot write to the cache folder {folder.parent} ({error.strerror}): set {CACHE_VARIABLE} to another"
+        ) from error
+    return folder
+
+
+def start_child(python: str, patience: Patience) -> Child:
+    """A supervised `hopbench.running.child` under `python`."""
+    own = python == sys.executable
+    environment = {name: value for name, value in os.environ.items() if own or name not in _PYTHON_VARIABLES}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages_folder()), environment.get("PYTHONPATH")]))
+    environment[CACHE_VARIABLE] = str(cache_folder())
+    # Otherwise the working folder comes first on the path, where a user's random.py would hide a module.
+    environment["PYTHONSAFEPATH"] = "1"
+    return Child([python, "-m", "hopbench.running.child"], environment, patience)

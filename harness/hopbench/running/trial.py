@@ -1,0 +1,138 @@
+"""One cell's course as the parent steers it, from the start of its child to its verdict."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from hopbench.graphs.graph import Graph
+from hopbench.processes.channel import Message
+from hopbench.processes.limits import usable_cores
+from hopbench.processes.supervisor import Child, ChildLostError, Patience
+from hopbench.processes.tree import Usage
+from hopbench.processes.workers import start_methods
+from hopbench.records.privacy import without_paths
+from hopbench.records.record import Result
+from hopbench.records.statistics import timing_fields
+from hopbench.running.cell import Cell
+from hopbench.running.contenders import Contender
+from hopbench.running.environment import start_child
+
+
+class TrialEndedError(Exception):
+    """A trial met its verdict before its last step."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+class Trial:
+    """Call `start`, `time` once a round, then `finish`. Each may raise TrialEndedError. Always `close`."""
+
+    def __init__(self, cell: Cell, contender: Contender, graph: Graph, patience: Patience) -> None:
+        self.cell, self.samples = cell, list[list[float]]()
+        self.usage = Usage()
+        self._contender, self._graph, self._patience = contender, graph, patience
+        self._figures: dict[str, Any] = {}
+        self._child: Child | None = None
+
+    def start(self) -> None:
+        """Start the child, build the feed and run its first epoch."""
+        try:
+            self._child = start_child(self._contender.python, self._patience)
+        except OSError as error:
+            raise TrialEndedError(self._result("failed", f"cannot start its process: {error}")) from error
+        backend, handle = self._contender.name, self._graph.handle()
+        self._figures |= self._request("set_up", backend=backend, cell=vars(self.cell), graph=handle)
+        self._figures |= self._request("warm_up", self._paced_probe())
+        self._probe_memory()
+        self._settle()
+
+    def time(self, seconds: float) -> None:
+        self.samples.append(self._request("time", seconds=seconds)["samples"])
+        self._probe_memory()
+        self._settle()
+
+    def finish(self) -> Result:
+        """Check an epoch, shut the feed down, and give the verdict."""
+        assert self._child
+        methods = start_methods(self._child.tree)
+        checked = self._request("check")
+        self._request("close")
+        checked["proof"] |= {"worker_processes": len(methods), "start_methods": sorted(set(methods))}
+        if not checked["edges_per_batch"] and not checked["violations"]:
+            return self._result("refused", "no batch has an edge, so nothing was timed: check fanouts and seeds")
+        figures = {
+            **checked,
+            **timing_fields(self.samples, checked["edges_per_batch"]),
+            "peak_memory_bytes": self.usage.memory,
+            "peak_private_bytes": self.usage.private,
+            "peak_shared_bytes": self.usage.shared,
+            "peak_descriptors": self.usage.descriptors,
+            "oversubscribed": max(1, self.cell.workers) * self.cell.threads > usable_cores(),
+        }
+        if checked["violations"]:
+            return self._result("wrong", checked["violations"][0], **figures)
+        if mismatch := self._other_setup(methods, checked["proof"]["python_threads_started"]):
+            return self._result("wrong", mismatch, **figures)
+        return self._result("ok", "", **figures)
+
+    def _other_setup(self, methods: list[str], threads: int) -> str | None:
+        """How the workers that were seen differ from those asked for, or None."""
+        cell = self.cell
+        if cell.start_method == "thread":
+            same = threads >= cell.workers and not methods
+        else:
+            same = methods == [cell.start_method] * cell.workers
+        if same:
+            return None
+        seen = f"{len(methods)} processes ({', '.join(sorted(set(methods))) or 'none'}) and {threads} threads"
+        return f"set-up: {cell.workers} workers ({cell.start_method or 'none'}) were asked for, and {seen} ran"
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+            self._child = None
+
+    def _request(self, action: str, each_tick: Callable[[], None] | None = None, **arguments: Any) -> Message:
+        assert self._child
+        try:
+            reply = self._child.request({"do": action, **arguments}, each_tick)
+        except ChildLostError as error:
+            lost = self._result(error.verdict, error.reason, step=action, output=error.output, stacks=error.stacks)
+            raise TrialEndedError(lost) from error
+        del reply["done"]
+        if "error" in reply:
+            verdict = "refused" if action == "set_up" and reply["deliberate"] else "failed"
+            output = f"{self._child.output}\n{reply['traceback']}".strip()
+            raise TrialEndedError(self._result(verdict, reply["error"], step=action, output=output))
+        return reply
+
+    def _result(self, verdict: str, reason: str, **more: Any) -> Result:
+        texts = {name: without_paths(more[name]) for name in ("output", "stacks") if name in more}
+        return self.cell.result(verdict, without_paths(reason), **self._figures | more | texts)
+
+    def _probe_memory(self) -> None:
+        """Never called while a round is being timed: reading a large process's memory map stalls it."""
+        assert self._child
+        self.usage = self.usage.peak_with(self._child.tree.usage())
+
+    def _paced_probe(self) -> Callable[[], None]:
+        """A probe that takes at most a twentieth of one core, so that the first batch's time stays true."""
+        due = 0.0
+
+        def probe() -> None:
+            nonlocal due
+            if (start := time.monotonic()) >= due:
+                self._probe_memory()
+                due = start + 20 * (time.monotonic() - start)
+
+        return probe
+
+    def _settle(self) -> None:
+        """Wait for the tree to go quiet. OpenMP threads spin for a while, at the next contender's cost."""
+        assert self._child
+        self._child.tree.work()
+        for _ in range(20):
+            time.sleep(0.025)
+            if not self._child.tree.work():
+                return

@@ -1,0 +1,81 @@
+"""Waves: cells whose children are alive together, and whose timed rounds interleave."""
+
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import groupby
+
+from hopbench.processes.limits import available_memory
+from hopbench.records.record import Result
+from hopbench.running.cell import Cell
+from hopbench.running.trial import Trial, TrialEndedError
+
+# A larger wave would keep its rows waiting longer, and lose more to a Ctrl-C.
+WAVE_SIZE = 6
+# A cell so slow that this many rounds use up its time sits out the rest.
+FEWEST_ROUNDS = 3
+
+Status = Callable[[str, Cell], None]
+
+
+def plan_waves(cells: Sequence[Cell]) -> list[list[Cell]]:
+    """Cells that differ only in their backend always share a wave. Other set-ups join while there is room."""
+    waves: list[list[Cell]] = []
+    for _, group in groupby(cells, lambda cell: replace(cell, backend="")):
+        rivals = list(group)
+        if waves and _workload(waves[-1][0]) == _workload(rivals[0]) and len(waves[-1]) + len(rivals) <= WAVE_SIZE:
+            waves[-1] += rivals
+        else:
+            waves.append(rivals)
+    return waves
+
+
+def _workload(cell: Cell) -> tuple[str, ...]:
+    return cell.graph, cell.frontier, cell.level
+
+
+def run_wave(trials: Sequence[Trial], rounds: int, seconds: float, status: Status) -> Iterator[Result]:
+    """Each trial's result, as soon as it has one. If memory runs short, the rest form another wave."""
+    waiting = deque(trials)
+    while waiting:
+        with ExitStack() as children:
+            yield from _Wave(children, status).run(waiting, rounds, seconds)
+
+
+class _Wave:
+    def __init__(self, children: ExitStack, status: Status) -> None:
+        self._children, self._status = children, status
+        self._name = secrets.token_hex(4)
+        self._live: list[Trial] = []
+
+    def run(self, waiting: deque[Trial], rounds: int, seconds: float) -> Iterator[Result]:
+        while waiting and self._has_room():
+            self._live.append(trial := waiting.popleft())
+            self._children.callback(trial.close)
+            yield from self._step(trial, "starting", lambda trial: trial.start())
+        for number in range(rounds):
+            # Forwards, then backwards: a steady drift in the machine's speed then favours no cell.
+            for trial in self._live[:: -1 if number % 2 else 1]:
+                if number < FEWEST_ROUNDS or sum(map(sum, trial.samples)) < 2 * seconds:
+                    doing = f"timing, round {number + 1} of {rounds}"
+                    yield from self._step(trial, doing, lambda trial: trial.time(seconds / rounds))
+        for trial in self._live[:]:
+            yield from self._step(trial, "checking", lambda trial: trial.finish())
+
+    def _has_room(self) -> bool:
+        """Whether a cell three times as large as the largest so far would fit."""
+        largest = max((trial.usage.private + trial.usage.shared for trial in self._live), default=0)
+        return not self._live or available_memory() > 3 * largest + (1 << 30)
+
+    def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Result]:
+        self._status(doing, trial.cell)
+        try:
+            result = action(trial)
+        except TrialEndedError as ended:
+            result = ended.result
+        if result is not None:
+            self._live.remove(trial)
+            yield {**result, "wave": self._name}
+            trial.close()

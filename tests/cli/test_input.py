@@ -1,0 +1,78 @@
+"""`hopbench info`, and bad input to any command."""
+
+import json
+import signal
+import sys
+
+import pytest
+
+from hopbench.cli.main import main
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["hopbench", *arguments])
+        with pytest.raises(SystemExit) as caught:
+            main()
+        return caught.value.code or 0, *capsys.readouterr()
+
+    return command
+
+
+def test_info(command, tmp_path):
+    (tmp_path / "[red]a.csv").write_text("src,dst\n5,7\n6,7\n")
+    code, out, _ = command("info", "[red]a.csv")
+    assert (code, out.splitlines()[0]) == (0, "[red]a.csv: 3 nodes, 2 edges, 72 B")
+    info = json.loads(command("info", "[red]a.csv", "--json")[1])
+    assert (info["num_nodes"], info["num_edges"], info["node_types"][0]["without_in_edges"]) == (3, 2, 2)
+    assert info["edge_types"][0]["in_degree"]["max"] == 2
+    assert json.loads(command("info", "tiny", "--scale=0.5", "--json")[1])["num_nodes"] == 1000
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("info missing.csv", "no file or folder is at missing.csv"),
+        ("info empty.csv", "empty.csv is empty"),
+        ("info " + "x" * 300, "File name too long"),
+        ("info tiny --scale -1", "scale must be"),
+        ("info empty.csv --layout rows", "unknown layout 'rows'"),
+        ("info", "Missing argument"),
+        ("walk", "No such command"),
+        ("run --graph missing.csv", "no file or folder"),
+        ("run --wrokers 2", "No such option"),
+        ("run --workers two", "--workers takes whole numbers"),
+        ("run --workers -1", "--workers must be"),
+        ("run --workers 1,,2", "empty value"),
+        ("run --start-method spoon", "unknown --start-method 'spoon': use one of 'fork'"),
+        ("run --backend nativ", "unknown backend 'nativ'"),
+        ("run --backend mine.py:Mine", "no file is at mine.py"),
+        ("run --placement moon", "unknown --placement"),
+        ("run --level top", "unknown --level"),
+        ("run --frontier old", "unknown --frontier"),
+        ("run --fanouts 5,-2", "a fanout"),
+        ("run --batch-size 0", "--batch-size must be"),
+        ("run --batch-size big", "--batch-size"),
+        ("run --deadline nan", "--deadline must be"),
+        ("run --graph mag-like@0.001 --seed-type papers", "unknown node type 'papers'"),
+        ("run --graph empty.csv --scale 2", "--scale is for built-in graphs"),
+        ("run --graph tiny --out notes.txt", "is not a record, so it is left alone"),
+        ("run --graph tiny --out notes.txt/a.json", "cannot write"),
+        ("run --graph tiny --out .", "is not a record"),
+        ("run --resume", "found no record"),
+        ("run --resume --out missing.json", "cannot read the record"),
+    ],
+)
+def test_bad_input_is_one_line_and_exit_2(command, tmp_path, arguments, message):
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "notes.txt").write_text("mine")
+    code, out, error = command(*arguments.split())
+    lines = [line for line in error.splitlines() if not line.startswith("generating")]
+    assert (code, out, len(lines)) == (2, "", 1)
+    assert message in lines[0]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.csv", "notes.txt"]
+    assert (tmp_path / "notes.txt").read_text() == "mine"

@@ -1,0 +1,105 @@
+"""`hopbench run`, as a user runs it."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+
+import psutil
+
+import hopbench as hb
+from support.commands import BRIEF, FAULTY, HOPBENCH, cells_of, hopbench
+from support.processes import eventually, gone
+
+
+def test_a_run_times_checks_and_records_every_cell(tmp_path):
+    (tmp_path / "triples.txt").write_text("".join(f"e{i % 50}\tr{i % 3}\te{i * 7 % 41}\n" for i in range(400)))
+    (tmp_path / "random.py").write_text("raise SystemExit('a file in the working folder was imported')")
+    done = subprocess.run(
+        [HOPBENCH[0], "-P", *HOPBENCH[1:], "run", "--graph=triples.txt", "--workers=2", "--strict", *BRIEF],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    (path,) = tmp_path.glob("hopbench-run-*.json")
+    record = json.loads(path.read_text())
+    assert (record["format"], record["complete"], len(record["cells"])) == (1, True, 5)
+    for cell in record["cells"]:
+        assert (cell["verdict"], cell["placement"], cell["batches_checked"], len(cell["samples"])) == (
+            "ok",
+            "cpu",
+            1,
+            2,
+        )
+        assert min(cell[name] for name in ("seconds_per_batch", "edges_per_batch", "peak_memory_bytes")) > 0
+    seen = [(cell["proof"]["worker_processes"], *cell["proof"]["start_methods"]) for cell in record["cells"]]
+    assert seen == [(0,), (2, "fork"), (2, "spawn"), (2, "forkserver"), (0,)]
+    assert done.stdout.count(" ok") == done.stderr.count(": ok") == 5
+    assert "The fastest correct loader is native" in done.stdout
+
+
+def test_each_failure_costs_only_its_cell_and_can_be_rerun(tmp_path):
+    expected = {
+        "Segfaults": ("crashed", "killed by SIGSEGV"),
+        "Hangs": ("hung", "neither delivered nor computed for 1 s"),
+        "Raises": ("failed", "KeyError: 'lost'"),
+        "Refuses": ("refused", "too round"),
+        "ShiftsEdgeIds": ("wrong", "edge-id: batch 0"),
+    }
+    backends = ",".join(f"{FAULTY}:{name}" for name in expected)
+    flags = ["--graph=tiny", "--level=sampler", "--deadline=1", "--out=a.json", *BRIEF]
+    done = hopbench("run", f"--backend={backends},native", *flags, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    cells = {cell["backend"]: cell for cell in cells_of(tmp_path / "a.json")}
+    for name, (verdict, reason) in {**expected, "native": ("ok", "")}.items():
+        assert cells[name]["verdict"] == verdict
+        assert reason in cells[name]["reason"]
+        assert (cells[name]["rerun"] in done.stdout) == (verdict != "ok")
+    assert "in fault" in cells["Hangs"]["stacks"]
+    assert "in fault" in cells["Segfaults"]["output"]
+    assert cells["ShiftsEdgeIds"]["seconds_per_batch"] > 0
+
+    rerun = shlex.split(cells["Raises"]["rerun"])[1:]
+    assert hopbench(*rerun, "--out=a.json", "--strict", cwd=tmp_path).returncode == 1
+    assert [cell["rerun"] for cell in cells_of(tmp_path / "a.json")] == [cells["Raises"]["rerun"]]
+    assert len(cells_of(tmp_path / "a.json.previous")) == 6
+
+
+def test_a_loader_that_starts_no_workers_is_not_ok(tmp_path):
+    flags = ["--graph=tiny", "--level=loader", "--workers=2", "--start-method=fork", "--out=a.json", *BRIEF]
+    hopbench("run", f"--backend={FAULTY}:IgnoresWorkers", *flags, cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert cell["verdict"] == "wrong"
+    assert "2 workers (fork) were asked for, and 0 processes" in cell["reason"]
+
+
+def test_a_run_that_samples_nothing_is_never_ranked(tmp_path):
+    hb.Graph.from_typed_edges({("shop", "sells", "item"): ([0], [1])}).save(tmp_path / "shops")
+    flags = ["--graph=shops", "--graph=tiny", "--seed-type=shop", "--fanouts=0", "--level=sampler", "--out=a.json"]
+    hopbench("run", *flags, *BRIEF, cwd=tmp_path)
+    shops, tiny = cells_of(tmp_path / "a.json")
+    assert {(cell["verdict"], cell["seconds_per_batch"]) for cell in (shops, tiny)} == {("refused", None)}
+    assert "reverse edges" in shops["reason"]
+
+
+def test_ctrl_c_loses_nothing_leaves_nothing_and_resumes(tmp_path):
+    flags = ["--graph=tiny", "--workers=1", "--start-method=fork", "--out=a.json", "--rounds=2", "--seconds=1"]
+    process = subprocess.Popen(
+        [*HOPBENCH, "run", *flags], cwd=tmp_path, text=True, stdout=-1, stderr=-1, start_new_session=True
+    )
+    assert eventually(lambda: (tmp_path / "a.json").exists() and cells_of(tmp_path / "a.json"))
+    assert eventually(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 2)
+    descendants = [each.pid for each in psutil.Process(process.pid).children(recursive=True)]
+    os.killpg(process.pid, signal.SIGINT)
+    stdout, stderr = process.communicate()
+    assert process.returncode == 130
+    assert "Traceback" not in stderr
+    assert all(map(gone, descendants))
+    (first,) = cells_of(tmp_path / "a.json")
+
+    command = shlex.split(stdout.splitlines()[-1].partition("To go on: hopbench ")[2])
+    assert hopbench(*command, "--seconds=0.05", cwd=tmp_path).returncode == 0
+    kept, second = cells_of(tmp_path / "a.json")
+    assert (kept, second["verdict"], second["start_method"]) == (first, "ok", "fork")

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import hopbench as hb
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests never touch the user's cache, and always compile today's kernels."""
+    os.environ["HOPBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    return hb.load_graph("tiny")
+
+
+@pytest.fixture(scope="session")
+def typed():
+    return hb.load_graph("mag-like", scale=0.001)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("HOPBENCH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the public sample graphs are absent: set HOPBENCH_TEST_DATA to their folder")
+    return folder

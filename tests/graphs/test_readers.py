@@ -1,0 +1,190 @@
+import gzip
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hopbench as hb
+from hopbench.graphs.load import load
+from hopbench.graphs.readers import lines
+from hopbench.graphs.readers.options import ReadOptions
+
+NUMBERS = [(30, 10), (10, 200), (30, 10), (200, 200)]
+CLEAN = "30,10\n10,200\n30,10\n200,200\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The edges of a file with this content, by their ids in the file."""
+
+    def read(content, **options):
+        (path := tmp_path / "edges.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        graph = hb.load_graph(path, **options)
+        ids = graph.original_ids()
+        edges = {
+            kind[1]: list(zip(*(ids[end].tolist() for end in graph.edges(kind)), strict=True))
+            for kind in graph.edge_types
+        }
+        return edges if graph.typed else edges["to"]
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.strip(),
+        *(CLEAN.replace(",", separator) for separator in ("\t", ";", "|", " ", "   ", " \t", ", ", " , ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", " \n ", ",\n", "\n,\n", ",0.5\n", ".0\n")),
+        *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32")),
+        *(top + CLEAN for top in ("src,dst\n", "A,B\n", "# a note\n%another\n", "Votes\n\nwho,whom\n", "sep=,\n")),
+        "Votes, by day, 2024\n" + CLEAN,
+        "#from,to\n" + CLEAN,
+        "My votes\nsrc dst\n" + CLEAN.replace(",", " "),
+        CLEAN.replace(",", ";").replace("\n", ";0,5\n"),
+        CLEAN.replace(",", " ").replace("\n", " 0,5\n"),
+        '"30","10"\n"10" , "200"\n30,"10"\n200,200\n',
+        '30,10,"a, b"\n10,200,"two\nlines"\n30,10,5" disk\n200,200,\n',
+        "Target,when,SOURCE\n10,1,30\n200,2,10\n10,3,30\n200,4,200\n",
+        ",a,b\n0,30,10\n1,10,200\n2,30,10\n3,200,200\n",
+        "3.0e+01 1.0e+01\n1.0e+01 2.00e+02\n30 10\n200 200\n",
+        "030,010\n010,200\n030,010\n200,200\n",
+        gzip.compress(CLEAN.encode()),
+    ],
+)
+def test_files_as_people_save_them(read, content):
+    assert read(content) == NUMBERS
+
+
+def test_ids_are_numbered_in_sorted_order(tmp_path):
+    (path := tmp_path / "edges").write_text(f"{2**63 - 1},-4\n{2**63 - 2},9\n")
+    graph = hb.load_graph(path)
+    assert graph.original_ids().tolist() == [-4, 9, 2**63 - 2, 2**63 - 1]
+    assert [end.tolist() for end in graph.edges()] == [[3, 2], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("ann,bob\nbob,NA\n", {}, [("ann", "bob"), ("bob", "NA")]),
+        ("from,to\nann lee,bob\n", {}, [("ann lee", "bob")]),
+        ("who,whom\nann,bob\n", {"header": True}, [("ann", "bob")]),
+        ("from,to\nann,bob\n", {"header": False}, [("from", "to"), ("ann", "bob")]),
+        ("ann,bob\n#python,ann\n# a note\n", {}, [("ann", "bob"), ("#python", "ann")]),
+        ("zoë,bob\n".encode("cp1252"), {}, [("zoë", "bob")]),
+        ("7,007\n", {"text_ids": True}, [("7", "007")]),
+        (f"1,{2**64}\n", {}, [("1", str(2**64))]),
+        ("ann,pen,5\nbob,ink,3\n", {}, [("ann", "pen"), ("bob", "ink")]),
+        ("ann,pen,2024-01-05\nbob,pen,2024-02-01\n", {}, [("ann", "pen"), ("bob", "pen")]),
+        ("ann,bob,friend\nbob,cy,foe\n", {}, [("ann", "bob"), ("bob", "cy")]),
+        ("a\tlikes\tb\nb\tknows\tc\na\tlikes\tc\n", {}, {"knows": [("b", "c")], "likes": [("a", "b"), ("a", "c")]}),
+        ("0 likes 1\n1 likes 2\n", {}, {"likes": [(0, 1), (1, 2)]}),
+        ("0 5 1\n1 5 2\n", {"layout": "triples"}, {"5": [(0, 1), (1, 2)]}),
+        ("head,tail,relation\na,b,likes\n", {}, {"likes": [("a", "b")]}),
+        ("head,tail,relation\na,b,likes\n", {"layout": "edges"}, [("a", "b")]),
+    ],
+)
+def test_text_ids_and_triples(read, content, options, expected):
+    assert read(content, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n# only a note\n", "is empty"),
+        ("src,dst\n", "header and no edges"),
+        ("1\n2\n", "line 1: '1' has one field"),
+        (CLEAN + "\n# note\n5\n", "line 7: '5' has 1 field"),
+        (CLEAN + "5,6,7\n", "line 5: '5,6,7' has 3 fields"),
+        ("5\n" + CLEAN, "line 1: '5' has 1 field"),
+        ("5,6,7\n" + CLEAN, "line 1: '5,6,7' has 3 fields"),
+        ("ann\nann,bob\nbob,cy\n", "line 1: 'ann' has 1 field"),
+        (CLEAN + "5,\n", "line 5: column 2 is empty"),
+        (",5\n" + CLEAN, "line 1: column 1 is empty"),
+        (CLEAN + "5,\\N\n", "line 5: column 2 is empty"),
+        (CLEAN + "Total,4\n", "line 5: id 'Total' is not a number.*--text-ids"),
+        ("x,4\n" + CLEAN, "line 1: id 'x' is not a number"),
+        ("src,dst\n" + CLEAN + "src,dst\n" + CLEAN, "line 6: id 'src' is not a number"),
+        (CLEAN + "1.5,2\n", "line 5: id '1.5' is not a whole number"),
+        (CLEAN + "1e999999999,2\n", "line 5: .* is not a whole number"),
+        (CLEAN + "1.23457E+18,2\n", "line 5: .* lost its last digits"),
+        (CLEAN + "010,2\n", "line 5: id '010' and 10 may be one node or two"),
+        (CLEAN + '"5,6\n7,8\n', "line 5: a quote is out of place"),
+        ("1,2,3,4,5\n", "name two of them src and dst"),
+        ("%%MatrixMarket matrix coordinate\n2 2 1\n1 2 1\n", "Matrix Market"),
+        (b"PAR1\x15\x00\x00\x15", "not a text file"),
+        (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
+    ],
+)
+def test_a_bad_file_is_an_error_that_says_where(read, content, message):
+    with pytest.raises(hb.InputError, match=message):
+        read(content)
+
+
+def test_rows_and_line_numbers_cross_blocks(read, monkeypatch):
+    monkeypatch.setattr(lines, "_BLOCK", 64)
+    content = "# note\n" * 30 + '30,10,"two\nlines"\n' * 50 + "\n" * 200
+    assert read(content) == [(30, 10)] * 50
+    with pytest.raises(hb.InputError, match="line 331:"):
+        read(content + "x,1,2\n")
+
+
+@given(st.text('01a,; \t"#.\n\r-e%', max_size=40) | st.binary(max_size=20))
+def test_any_file_is_a_graph_or_a_clear_error(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "anything"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    try:
+        outcome = hb.load_graph(path).num_edges > 0
+    except hb.InputError as error:
+        outcome = str(path) in str(error) and "\n" not in str(error)
+    assert outcome
+
+
+def test_the_notes_account_for_what_was_left_out(tmp_path):
+    (path := tmp_path / "edges").write_text("Votes\nwho;whom;when\n# note\n3;5;9\n5;3;8\n")
+    assert load(path, ReadOptions()).notes == [
+        "utf-8 text",
+        "fields separated by semicolons",
+        "line 1 skipped as a title: 'Votes'",
+        "line 2 is a header: 'who', 'whom', 'when'",
+        "column 1 is the source, column 2 is the destination",
+        "not used: column 3",
+        "1 comment skipped",
+        "ids from 3 to 5 are numbered from 0 in sorted order",
+    ]
+
+
+def test_folders_and_pipes(tmp_path):
+    with pytest.raises(hb.InputError, match="holds no files"):
+        hb.load_graph(tmp_path)
+    (tmp_path / "train.txt").write_text("1 2\n2 3\n")
+    (tmp_path / "test.txt").write_text("3 4\n4 5\n5 x\n")
+    with pytest.raises(hb.InputError, match=r"test\.txt, line 3"):
+        hb.load_graph(tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(hb.InputError, match="pipe or a device"):
+        hb.load_graph(tmp_path / "pipe")
+
+
+@pytest.mark.parametrize(
+    ("name", "nodes", "edges", "edge_types"),
+    [
+        ("cora/cora.cites", 2_708, 5_429, 1),
+        ("wiki-vote/wiki-Vote.txt", 7_115, 103_689, 1),
+        ("musae-facebook", 22_470, 171_002, 1),
+        ("collegemsg", 1_899, 59_835, 1),
+        ("bitcoin-alpha", 3_783, 24_186, 1),
+        ("codex-s/train.txt", 2_034, 32_888, 42),
+        ("codex-s", 2_034, 36_543, 42),
+    ],
+)
+def test_public_graphs(real_data, name, nodes, edges, edge_types):
+    graph = hb.load_graph(real_data / name)
+    assert (graph.num_nodes, graph.num_edges, len(graph.edge_types)) == (nodes, edges, edge_types)
+
+
+def test_edges_run_from_the_first_column_to_the_second(real_data):
+    assert (hb.load_graph(real_data / "wiki-vote").in_degrees() == 0).sum() == 4_734

@@ -1,0 +1,77 @@
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hopbench as hb
+from hopbench.graphs import index
+from hopkernels.cpu import pick, workspace
+from support import reference
+from support.graphs import fingerprint, plain, star, workloads
+
+pytestmark = pytest.mark.filterwarnings("ignore::hopbench.HopbenchWarning")
+
+
+def assert_right(sampler, seeds, key):
+    batch = sampler.sample(seeds, key)
+    expected = reference.sample(sampler.graph, sampler.spec, seeds, key)
+    got = plain(batch)
+    assert {name: got[name] for name in expected} == expected
+    assert hb.check_batch(sampler.graph, sampler.spec, seeds, batch, ordered=True) == []
+
+
+@given(workloads(), st.integers(0, 2**64 - 2))
+def test_any_workload_matches_the_reference_and_the_oracle(workload, key):
+    graph, arguments, seeds = workload
+    sampler = hb.NeighborSampler(graph, **arguments)
+    assert_right(sampler, seeds, key)
+    assert_right(sampler, seeds, key + 1)  # in a workspace that has been used
+
+
+@given(workloads())
+def test_the_hash_table_of_very_large_graphs_gives_the_same(workload):
+    graph, arguments, seeds = workload
+    with patch.object(workspace, "DENSE_LIMIT", -1):
+        sampler = hb.NeighborSampler(graph, **arguments)
+        for key in range(2):
+            assert_right(sampler, seeds, key)
+
+
+@pytest.mark.parametrize("dense_limit", [-1, workspace.DENSE_LIMIT])
+def test_batches_that_grow_shrink_and_wrap_the_tables_base(tiny, monkeypatch, dense_limit):
+    monkeypatch.setattr(workspace, "DENSE_LIMIT", dense_limit)
+    monkeypatch.setattr(workspace, "MAX_INDEX", 5_000)
+    sampler = hb.NeighborSampler(tiny, [4, 3])
+    for key, size in enumerate([1, 300, 0, 2, 900, 900, 900, 900, 5, 900]):
+        assert_right(sampler, np.arange(size) * 2, key)
+
+
+@pytest.mark.parametrize("degree", [pick.SHORT_ROW, pick.SHORT_ROW + 1, 20_000])
+@pytest.mark.parametrize("fanout", [1, 25, 4_000, pick.SHORT_ROW, 10**9])
+def test_hubs_and_large_fanouts(degree, fanout):
+    assert_right(hb.NeighborSampler(star(degree), [fanout]), [0, 0], key=fanout)
+
+
+@pytest.mark.parametrize("frontier", ["new", "all"])
+@pytest.mark.parametrize("replace", [False, True])
+def test_many_blocks_on_several_threads(typed, frontier, replace):
+    sampler = hb.NeighborSampler(typed, [8, 6], replace, frontier, threads=3)
+    assert_right(sampler, {"paper": np.arange(700), "author": np.arange(300)}, key=5)
+
+
+def test_thread_counts_agree_on_large_batches():
+    graph = hb.load_graph("arxiv-like", scale=0.2)
+    one, *others = (hb.NeighborSampler(graph, [15, 10, 5], threads=threads) for threads in (1, 2, 7))
+    for key in range(10):
+        seeds = np.arange(1024) * (key + 1)
+        expected = fingerprint(one.sample(seeds, key))
+        assert [fingerprint(other.sample(seeds, key)) for other in others] == [expected, expected]
+
+
+def test_kernels_take_64_bit_ids_and_offsets(tiny, monkeypatch):
+    monkeypatch.setattr(index, "_fitting", lambda count: np.dtype("<i8"))
+    wide = hb.Graph.from_edges(*tiny.edges(), tiny.num_nodes)
+    assert wide.index()[1].itemsize == 16
+    assert_right(hb.NeighborSampler(wide, [3, 3]), np.arange(50), key=1)

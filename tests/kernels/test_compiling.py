@@ -1,0 +1,57 @@
+import shutil
+from pathlib import Path
+
+import hopkernels
+from support.processes import python
+
+GATHER = """
+    import logging, numpy as np
+    from hopkernels.cpu.gather import gather_rows
+    logging.basicConfig(level=logging.INFO)
+    out = np.zeros(2, np.uint8)
+    gather_rows(np.arange(4, dtype=np.uint8), 2, np.array([1]), out)
+    print(out.tolist())
+"""
+
+
+def test_the_cache_follows_edits_to_callees_and_survives_damage(tmp_path):
+    copy, cache = tmp_path / "hopkernels", tmp_path / "cache"
+    shutil.copytree(Path(hopkernels.__file__).parent, copy)
+
+    def run():
+        done = python(tmp_path, GATHER, HOPBENCH_CACHE=str(cache))
+        return done.stdout.strip(), "compiling" in done.stderr
+
+    assert run() == ("[2, 3]", True)
+    assert run() == ("[2, 3]", False)
+    (entry,) = cache.glob("kernels/*/*")
+    entry.write_bytes(entry.read_bytes()[:-100])
+    assert run() == ("[2, 3]", True)
+    callee = copy / "cpu" / "intrinsics.py"
+    callee.write_text(callee.read_text().replace("args[4], 1)", "_I64(1), 1)"))
+    assert run() == ("[2, 0]", True)
+
+
+def test_a_cache_that_cannot_be_written_is_only_a_notice(tmp_path):
+    (tmp_path / "file").touch()
+    done = python(tmp_path, GATHER, HOPBENCH_CACHE=str(tmp_path / "file" / "cache"))
+    assert done.stdout.strip() == "[2, 3]"
+    assert "set HOPBENCH_CACHE" in done.stderr
+
+
+def test_no_kernel_indexes_out_of_bounds(tmp_path):
+    code = """
+        import itertools, numpy as np
+        import hopbench as hb
+        from hopbench.sampling.buffers import BufferPool
+        graph = hb.load_graph("mag-like", scale=0.001)
+        hub = hb.Graph.from_edges(np.arange(9000), np.zeros(9000, int))
+        for fanouts, replace in itertools.product([[0], [3, -1, 2], [5000, 0, 1]], [False, True]):
+            for own, frontier in ((graph, "all"), (hub, "new")):
+                sampler = hb.NeighborSampler(own, fanouts, replace, frontier, threads=2)
+                for size in (0, 1, 8, 3):
+                    sampler.sample_packed([np.arange(size)] * len(own.node_types), size, BufferPool())
+        print("done")
+    """
+    done = python(tmp_path, code, NUMBA_BOUNDSCHECK="1")
+    assert done.stdout == "done\n", done.stderr

@@ -1,0 +1,174 @@
+"""Workers that really raise, crash, stall or lose their parent."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+import torch
+
+import hopbench as hb
+from support import transforms
+from support.processes import eventually, gone, python
+
+
+def loader_of(graph, worker_transform=None, start_method="fork", **options):
+    sampler = hb.NeighborSampler(graph, [3])
+    return hb.Loader(
+        sampler, range(64), 4, num_workers=2, start_method=start_method, worker_transform=worker_transform, **options
+    )
+
+
+def fails_at_batch_two(loader, message):
+    batches = iter(loader)
+    pids = loader.worker_pids
+    assert [next(batches).node[0], next(batches).node[0]] == [0, 4]
+    with pytest.raises(hb.WorkerError, match=message):
+        next(batches)
+    assert all(map(gone, pids))
+    assert loader.state_dict()["batch"] == 2
+
+
+@pytest.mark.parametrize("start_method", ["fork", "thread"])
+def test_an_exception_arrives_in_order_with_its_traceback(tiny, start_method):
+    loader = loader_of(tiny, transforms.raises, start_method)
+    fails_at_batch_two(loader, r"(?s)KeyError: 'no such label' while making batch 2.*in raises")
+
+
+def test_a_segfault_names_the_signal(tiny):
+    fails_at_batch_two(loader_of(tiny, transforms.segfaults), "killed by SIGSEGV before batch 2")
+
+
+def test_a_stalled_process_gives_its_stack(tiny):
+    fails_at_batch_two(loader_of(tiny, transforms.sleeps_for_good, timeout=1), "(?s)stalled.*in sleeps_for_good")
+
+
+def test_a_stalled_thread_gives_its_stack(tiny):
+    release = threading.Event()
+
+    def waits(batch):
+        return release.wait() if batch.node[0] == 8 else batch
+
+    fails_at_batch_two(loader_of(tiny, waits, "thread", timeout=0.5), "(?s)stalled on batch 2.*in waits")
+    release.set()
+
+
+@pytest.mark.parametrize("start_method", ["fork", "thread"])
+def test_slow_is_not_stalled(tiny, start_method):
+    with loader_of(tiny, transforms.computes_for_a_while, start_method, timeout=0.7) as loader:
+        assert len(list(loader)) == 16
+
+
+def test_a_spinning_worker_meets_the_longer_limit(tiny, monkeypatch):
+    monkeypatch.setattr("hopbench.loading.process_worker.BUSY_TIMEOUTS", 0.02)
+    monkeypatch.setattr("hopbench.loading.pipeline._PATIENCE", 0)
+    with pytest.raises(hb.WorkerError, match=r"(?s)kept busy for 1\.2 s.*in spins_for_good"):
+        list(loader_of(tiny, transforms.spins_for_good))
+
+
+@pytest.mark.parametrize(("number", "message"), [(signal.SIGKILL, "killed by SIGKILL"), (signal.SIGSTOP, "is stopped")])
+def test_after_a_killed_or_stopped_worker_the_next_epoch_is_right(tiny, number, message):
+    with loader_of(tiny, timeout=1) as loader:
+        list(loader)
+        os.kill(pid := loader.worker_pids[1], number)
+        with pytest.raises(hb.WorkerError, match=message):
+            list(loader)
+        assert gone(pid)
+        assert hb.check_epoch(tiny, loader.sampler.spec, range(64), loader, 4) == []
+
+
+def test_cuda_in_a_forked_worker_points_to_transform(tiny):
+    torch.cuda.is_available()
+    with pytest.raises(hb.HopbenchError, match="`transform`"):
+        list(loader_of(tiny, transforms.uses_cuda))
+
+
+def test_a_result_that_cannot_be_pickled_is_an_error(tiny):
+    with pytest.raises(hb.WorkerError, match="lambda"):
+        list(loader_of(tiny, transforms.returns_a_lambda))
+
+
+def test_forking_after_threaded_work_finishes(tiny):
+    sampler = hb.NeighborSampler(tiny, [20, 20], threads=2)
+    transforms.matrix_product(sampler.sample(range(2000)))
+    options = {"num_workers": 2, "start_method": "fork", "worker_transform": transforms.matrix_product}
+    with hb.Loader(sampler, range(2000), 500, **options) as loader:
+        assert list(loader) == [400] * 4
+
+
+def test_a_dropped_loader_stops_its_workers(tiny):
+    loader, other = loader_of(tiny), loader_of(tiny)
+    next(iter(loader))
+    next(iter(other))  # its forks must not keep the first loader's workers alive
+    pids = loader.worker_pids
+    del loader
+    gc.collect()
+    assert all(map(gone, pids))
+    other.close()
+
+
+def test_workers_outlive_the_thread_that_started_them(tiny):
+    with loader_of(tiny) as loader:
+        (thread := threading.Thread(target=list, args=(loader,))).start()
+        thread.join()
+        assert len(list(loader)) == 16
+
+
+ALL_METHODS = """
+import sys, time
+import hopbench as hb
+if __name__ == "__main__":
+    sampler = hb.NeighborSampler(hb.Graph.from_edges([1, 2], [0, 0], features=[[1.0], [2], [3]]), [1])
+    loaders = [
+        hb.Loader(sampler, [0] * 99, 1, num_workers=1, start_method=method)
+        for method in ("spawn", "forkserver", "fork", "thread")
+    ]
+    held = [next(batches) for batches in [iter(loader) for loader in loaders]]
+    pids = [pid for loader in loaders for pid in loader.worker_pids]
+    print(*pids)
+    print(*("libtorch" in open(f"/proc/{pid}/maps").read() for pid in pids[:2]), flush=True)
+    time.sleep(float(sys.argv[1]))
+"""
+
+
+def test_a_script_that_never_closes_exits_cleanly_and_its_workers_load_no_torch(tmp_path):
+    done = python(tmp_path, ALL_METHODS, 0)
+    pids, torch_loaded = done.stdout.splitlines()
+    assert (done.returncode, done.stderr, torch_loaded) == (0, "", "False False")
+    assert all(gone(int(pid)) for pid in pids.split())
+
+
+def test_workers_die_with_a_killed_parent_even_when_stopped(tmp_path):
+    (script := tmp_path / "script.py").write_text(ALL_METHODS)
+    shared_files = set(os.listdir("/dev/shm"))
+    with subprocess.Popen([sys.executable, script, "3600"], stdout=subprocess.PIPE) as parent:
+        pids = [int(pid) for pid in parent.stdout.readline().split()]
+        for pid in pids:
+            os.kill(pid, signal.SIGSTOP)
+        parent.kill()
+    assert len(pids) == 3
+    assert eventually(lambda: all(map(gone, pids)))
+    assert set(os.listdir("/dev/shm")) <= shared_files
+
+
+def test_spawn_from_an_unguarded_script_says_what_to_add(tmp_path):
+    code = """
+        import hopbench as hb
+        list(hb.Loader(hb.NeighborSampler(hb.load_graph("tiny"), [1]), range(500_000 // 250), num_workers=1))
+    """
+    assert "if __name__ == '__main__':" in python(tmp_path, code).stderr.splitlines()[-1]
+
+
+def test_a_transform_that_workers_cannot_import_says_where_to_define_it(tmp_path):
+    code = """
+        import hopbench as hb
+        if __name__ == "__main__":
+            def hidden(batch):
+                return batch
+            sampler = hb.NeighborSampler(hb.load_graph("tiny"), [1])
+            list(hb.Loader(sampler, [0], num_workers=1, worker_transform=hidden))
+    """
+    assert "at the top level of a module" in python(tmp_path, code).stderr

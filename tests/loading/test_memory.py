@@ -1,0 +1,122 @@
+"""Batches stay valid while they are held, and slots and descriptors stay bounded."""
+
+import gc
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hopbench as hb
+from hopbench.loading.process_worker import MOST_HELD
+from hopbench.processes.tree import Tree
+from support import transforms
+from support.graphs import fingerprint, star
+from support.processes import python
+
+
+def descriptors():
+    return len(os.listdir("/proc/self/fd"))
+
+
+def mapped_slots():
+    return len(
+        {line.split()[4] for line in Path("/proc/self/maps").read_text().splitlines() if "hopbench-slot" in line}
+    )
+
+
+def forked(graph, seeds, batch_size, **options):
+    options = {"num_workers": 2, "start_method": "fork", **options}
+    return hb.Loader(hb.NeighborSampler(graph, [10, 10]), seeds, batch_size, **options)
+
+
+@pytest.fixture(autouse=True)
+def _no_garbage_from_other_tests(tiny):
+    gc.collect()
+
+
+def test_hundreds_of_held_batches_stay_right_and_cost_no_descriptors(tiny):
+    expected = [fingerprint(batch) for batch in forked(tiny, range(2000), 4, num_workers=0)]
+    before = descriptors()
+    with forked(tiny, range(2000), 4) as loader:
+        batches = list(loader)
+        assert descriptors() - before < 40
+        assert mapped_slots() <= 2 * (2 + MOST_HELD)
+    assert [fingerprint(batch) for batch in batches] == expected
+    del batches
+    assert (descriptors(), mapped_slots()) == (before, 0)
+
+
+@pytest.mark.parametrize("start_method", ["fork", "thread"])
+def test_a_view_holds_its_memory(tiny, start_method):
+    with forked(tiny, range(2000), 100, start_method=start_method) as loader:
+        held = [(view := batch.edge[1:].numpy()[::2], view.copy()) for _ in range(2) for batch in loader]
+    assert all(np.array_equal(view, copy) for view, copy in held)
+
+
+def test_a_worker_may_keep_its_batches(tiny):
+    with forked(tiny, range(2000), 100, worker_transform=transforms.keep_batches) as loader:
+        assert all(loader)
+
+
+def test_changing_a_batch_changes_nothing_else(tiny):
+    with forked(tiny, range(200), 20) as loader:
+        for batch in loader:
+            for tensor in (batch.node, batch.edge, batch.x):
+                tensor.fill_(-1)
+        assert hb.check_epoch(tiny, loader.sampler.spec, range(200), loader, 20) == []
+
+
+def test_slots_grow_to_fit():
+    sampler, seeds = hb.NeighborSampler(star(300_000), [-1]), [1] * 5 + [0] + [1] * 5 + [0]
+    with hb.Loader(sampler, seeds, 1, num_workers=1, start_method="fork") as loader:
+        assert hb.check_epoch(sampler.graph, sampler.spec, seeds, loader, 1) == []
+
+
+def test_200_epochs_use_flat_memory(tiny):
+    before, usage = descriptors(), []
+    with forked(tiny, range(400), 100) as loader:
+        for number in range(200):
+            for _batch in loader:
+                pass
+            if number in (20, 199):
+                usage.append(Tree(loader.worker_pids[0]).usage())
+                assert mapped_slots() <= 2 * 3
+    del _batch
+    assert usage[1].descriptors == usage[0].descriptors
+    assert usage[1].shared < 1.2 * usage[0].shared
+    assert usage[1].private < usage[0].private + 8e6
+    assert (descriptors(), mapped_slots()) == (before, 0)
+
+
+def test_prefetch_is_bounded(tiny):
+    made = []
+    with forked(tiny, range(2000), 10, start_method="thread", prefetch=3, worker_transform=made.append) as loader:
+        for number, _ in enumerate(loader, 1):
+            assert len(made) <= number + 2 * 3
+
+
+def test_a_batch_too_large_for_a_slot_is_an_error():
+    sampler = hb.NeighborSampler(star(2), [2**31 - 1], replace=True)
+    with pytest.raises(hb.ResourceError, match="smaller fanouts"):
+        list(hb.Loader(sampler, [0] * 1000, num_workers=1, start_method="fork"))
+
+
+def test_shortages_of_space_and_descriptors_are_errors(tmp_path):
+    code = """
+        import os, resource, psutil
+        import hopbench as hb
+        sampler = hb.NeighborSampler(hb.load_graph("tiny"), [-1, -1])
+        sampler.sample([0])
+        for name, limit in ((resource.RLIMIT_FSIZE, 50_000), *((resource.RLIMIT_NOFILE, n) for n in range(8, 30))):
+            old = resource.getrlimit(name)
+            resource.setrlimit(name, (limit, old[1]))
+            try:
+                print(len(list(hb.Loader(sampler, range(2000), 200, num_workers=2, start_method="fork"))))
+            except hb.HopbenchError as error:
+                print(type(error).__name__)
+            resource.setrlimit(name, old)
+        print(len(psutil.Process().children()))
+    """
+    done = python(tmp_path, code)
+    assert done.stdout.split() == ["ResourceError"] * 23 + ["0"], done.stderr

@@ -1,0 +1,71 @@
+import json
+import math
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import hopbench as hb
+from hopbench.records.privacy import without_paths
+from hopbench.records.record import Record
+from hopbench.records.statistics import ratio, ratio_of_rounds, timing_fields
+from support.results import result
+
+
+def test_a_record_keeps_fields_that_it_does_not_know(tmp_path):
+    cell = json.loads(json.dumps(result(later="kept")))
+    Record({"cpu": "x"}, [cell], {"note": {"a": 1}}).save(tmp_path / "a.json")
+    Record.load(tmp_path / "a.json").save(tmp_path / "b.json")
+    expected = {"format": 1, "machine": {"cpu": "x"}, "note": {"a": 1}, "cells": [cell]}
+    assert json.loads((tmp_path / "b.json").read_text()) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"format": 1, "machine": {}, "cel', "damaged"),
+        ("[]", "not a record"),
+        ('{"format": 2}', "upgrade hopbench"),
+        *(
+            (json.dumps({"format": 1, "machine": {}, "cells": [cell]}), "cell 0 has")
+            for cell in (3, result(verdict="fine"), result(workers="two"), result(seconds_per_batch=math.nan))
+        ),
+    ],
+)
+def test_a_bad_record_is_a_clear_error(tmp_path, content, message):
+    (tmp_path / "bad.json").write_text(content)
+    with pytest.raises(hb.InputError, match=message):
+        Record.load(tmp_path / "bad.json")
+
+
+def test_bursts_do_not_flatter_the_time_and_stalls_are_kept():
+    fields = timing_fields([[0.02, 0.0, 0.0, 0.02], [0.16, 0.0, 0.0, 0.0]], edges_per_batch=10)
+    assert fields["seconds_per_batch"] == pytest.approx(0.02)
+    assert (fields["p99_seconds"], fields["edges_per_second"]) == pytest.approx((0.16, 500))
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_intervals_are_those_of_the_t_tests(paired):
+    slow, fast = np.array([2.1, 2.4, 1.9, 2.6]), np.array([1.0, 1.1, 1.0, 1.2])
+    test = stats.ttest_rel(*np.log([slow, fast])) if paired else stats.ttest_ind(*np.log([slow, fast]), equal_var=False)
+    found = ratio_of_rounds(slow, fast, paired)
+    assert (found.low, found.high) == pytest.approx(np.exp(test.confidence_interval()))
+    assert found.significant
+
+
+def test_one_round_proves_nothing():
+    assert not ratio_of_rounds([5.0], [1.0], paired=True).significant
+
+
+def test_a_ratio_needs_equal_work():
+    assert ratio(result([2, 2, 2], edges=101.9), result()).value == pytest.approx(2)
+    assert ratio(result([2, 2, 2], edges=102.1), result()) is None
+    assert ratio(result([]), result()) is None
+
+
+def test_tracebacks_lose_this_machines_paths():
+    files = [np.__file__, json.__file__, hb.__file__, Path.cwd() / "mine.py", Path.home() / "x" / "theirs.py"]
+    text = without_paths(" ".join(f'"{os.fspath(file)}"' for file in files))
+    assert text == '"numpy/__init__.py" "json/__init__.py" "hopbench/__init__.py" "mine.py" "~/x/theirs.py"'

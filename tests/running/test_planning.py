@@ -1,0 +1,96 @@
+import shlex
+from dataclasses import replace
+
+import pytest
+
+import hopbench as hb
+from hopbench.processes.tree import Usage
+from hopbench.records.record import Record
+from hopbench.running import waves
+from hopbench.running.matrix import Matrix
+from hopbench.running.run import Run
+from hopbench.running.waves import plan_waves, run_wave
+from support.commands import FAULTY
+from support.results import CELL
+
+
+def planned(**fields):
+    return Run(Matrix(**{"graphs": ("tiny",), **fields}), Record({}))
+
+
+def test_start_methods_multiply_only_cells_with_workers():
+    cells = planned(workers=(0, 1, 2), start_methods=("fork", "spawn")).cells
+    assert [(cell.level, cell.workers, cell.start_method) for cell in cells] == [
+        ("sampler", 0, None),
+        ("loader", 0, None),
+        *(("loader", workers, method) for workers in (1, 2) for method in ("fork", "spawn")),
+    ]
+
+
+def test_the_default_matrix_has_a_homogeneous_and_a_typed_graph():
+    assert {loaded.graph.typed for loaded in Matrix(scale=0.001).load_graphs().values()} == {False, True}
+
+
+def test_what_a_backend_lacks_is_skipped_with_the_reason(tmp_path):
+    run = planned(graphs=("mag-like@0.001",), backends=(f"{FAULTY}:ForkOnly",), start_methods=("spawn",), workers=(1,))
+    results = list(run.results(tmp_path / "record.json", print))
+    assert [(each["verdict"], each["reason"]) for each in results] == [
+        ("skipped", "ForkOnly has no typed graphs"),
+        ("skipped", "ForkOnly has no start method 'spawn'"),
+    ]
+
+
+def test_native_runs_under_each_frontier_rule_that_a_backend_has():
+    cells = planned(backends=("native", f"{FAULTY}:ForkOnly"), levels=("sampler",)).cells
+    assert [(cell.frontier, cell.backend) for cell in cells] == [
+        ("new", "native"),
+        ("all", "native"),
+        ("all", "ForkOnly"),
+    ]
+
+
+def test_rivals_share_a_wave():
+    cells = [replace(CELL, workers=workers, backend=name) for workers in range(3) for name in "abc"]
+    assert [len(wave) for wave in plan_waves([*cells, replace(CELL, graph="other")])] == [6, 3, 1]
+
+
+class Logged:
+    """Stands in for a trial, to show the order of its steps."""
+
+    def __init__(self, name, log):
+        self.cell, self.samples, self.usage, self._log = name, [], Usage(private=10**9), log
+
+    def start(self):
+        self._log.append(f"+{self.cell}")
+
+    def time(self, seconds):
+        self._log.append(self.cell)
+
+    def finish(self):
+        return {"name": self.cell}
+
+    def close(self):
+        pass
+
+
+@pytest.mark.parametrize(("memory", "order", "names"), [(10**11, "+A+BABBAABBA", 1), (10**9, "+AAAAA+BBBBB", 2)])
+def test_rounds_interleave_as_memory_allows(monkeypatch, memory, order, names):
+    monkeypatch.setattr(waves, "available_memory", lambda: memory)
+    log = []
+    results = list(run_wave([Logged("A", log), Logged("B", log)], 4, 1.0, lambda *_: None))
+    assert ("".join(log), len({each["wave"] for each in results})) == (order, names)
+
+
+def test_a_rerun_command_quotes_users_text():
+    command = replace(CELL, graph="-a b;$(x).csv", fanouts=(-1, 2)).rerun("native", ())
+    assert {"--graph=-a b;$(x).csv", "--fanouts=-1,2"} <= set(shlex.split(command))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("import ctypes; ctypes.string_at(0)", "SIGSEGV"), ("1 +", "SyntaxError"), ("Mine = 3", "not a subclass")],
+)
+def test_a_backend_file_that_cannot_load_is_bad_input(tmp_path, source, message):
+    (tmp_path / "mine.py").write_text(source)
+    with pytest.raises(hb.InputError, match=message):
+        planned(backends=(f"{tmp_path}/mine.py:Mine",))

@@ -1,0 +1,64 @@
+"""Backends that really go wrong, for `--backend file.py:Class`."""
+
+import ctypes
+import os
+import time
+
+import hopbench as hb
+
+
+class _Faulty(hb.Backend):
+    def sampler(self, graph, spec, threads=1):
+        sampler = hb.get_backend("native").sampler(graph, spec, threads)
+        return _Sampler(sampler, self.fault)
+
+
+class _Sampler:
+    def __init__(self, inner, fault):
+        self.graph, self.spec, self._inner, self._fault = inner.graph, inner.spec, inner, fault
+
+    def sample(self, seeds, key=0):
+        batch = self._inner.sample(seeds, key)
+        self._fault(batch)
+        return batch
+
+
+class Segfaults(_Faulty):
+    def fault(self, batch):
+        ctypes.string_at(0)
+
+
+class Hangs(_Faulty):
+    def fault(self, batch):
+        if marker := os.environ.get("HANGING_MARKER"):
+            open(marker, "w").close()
+        time.sleep(3600)
+
+
+class Raises(_Faulty):
+    def fault(self, batch):
+        raise KeyError("lost")
+
+
+class ShiftsEdgeIds(_Faulty):
+    def fault(self, batch):
+        batch.edge = batch.edge.roll(1)
+
+
+class Refuses(hb.Backend):
+    def sampler(self, graph, spec, threads=1):
+        raise ValueError("this graph is too round")
+
+
+class IgnoresWorkers(_Faulty):
+    def fault(self, batch):
+        pass
+
+    def loader(self, graph, spec, seeds, setup):
+        return super().loader(graph, spec, seeds, type(setup)(setup.batch_size))
+
+
+class ForkOnly(hb.Backend):
+    frontiers = ("all",)
+    start_methods = ("fork",)
+    typed = False
