@@ -78,6 +78,11 @@ def test_ids_are_numbered_in_sorted_order(tmp_path):
         (f"1,{2**64}\n", {}, [("1", str(2**64))]),
         ("ann,pen,5\nbob,ink,3\n", {}, [("ann", "pen"), ("bob", "ink")]),
         ("ann,pen,2024-01-05\nbob,pen,2024-02-01\n", {}, [("ann", "pen"), ("bob", "pen")]),
+        ("ann,pen,Jan 3\nbob,pen,4 March 2024\n", {}, [("ann", "pen"), ("bob", "pen")]),
+        ("follower,followee\nann,bob\n", {}, [("ann", "bob")]),
+        ("a,b\nb,c\n", {}, [("a", "b"), ("b", "c")]),
+        ("user7,item7\n", {}, [("user7", "item7")]),
+        ("h,r,t\n0,5,1\n", {}, {"5": [(0, 1)]}),
         ("ann,bob,friend\nbob,cy,foe\n", {}, [("ann", "bob"), ("bob", "cy")]),
         ("a\tlikes\tb\nb\tknows\tc\na\tlikes\tc\n", {}, {"knows": [("b", "c")], "likes": [("a", "b"), ("a", "c")]}),
         ("0 likes 1\n1 likes 2\n", {}, {"likes": [(0, 1), (1, 2)]}),
@@ -91,6 +96,29 @@ def test_text_ids_and_triples(read, content, options, expected):
 
 
 @pytest.mark.parametrize(
+    ("header", "edge"),
+    [
+        ("time,src_ip,dst_ip", (2, 3)),
+        ("timestamp,user,item", (2, 3)),
+        ("date,who,whom", (2, 3)),
+        ("dst_user,src_user", (2, 1)),
+        ("TOID,FROMNODEID", (2, 1)),
+        ("ToNodeId,FromNodeId", (2, 1)),
+        ("start,end,src,dst", (3, 4)),
+        ("from_date,to_date,buyer,seller", (3, 4)),
+        ("src_port,dst_port,src,dst", (3, 4)),
+        ("subject,from,to", (2, 3)),
+        ("u,i,t", (1, 2)),
+        ("src,dst,r", (1, 2)),
+        ("kind,node_2,node_1", (3, 2)),
+        ("who,whom,feature1,feature2", (1, 2)),
+    ],
+)
+def test_a_header_says_which_columns_are_the_ends(read, header, edge):
+    assert read(f"{header}\n{'1,2,3,4'[: 2 * header.count(',') + 1]}\n") == [edge]
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ("", "is empty"),
@@ -100,11 +128,15 @@ def test_text_ids_and_triples(read, content, options, expected):
         (CLEAN + "\n# note\n5\n", "line 7: '5' has 1 field"),
         (CLEAN + "5,6,7\n", "line 5: '5,6,7' has 3 fields"),
         ("5\n" + CLEAN, "line 1: '5' has 1 field"),
+        ("5 6\n" + CLEAN, "line 1: '5 6' has 1 field"),
+        ("src_port,dst_port,src_ip,dst_ip\n1,2,3,4\n", "could run from 'src_port' to 'dst_port' or 'src_ip'"),
         ("5,6,7\n" + CLEAN, "line 1: '5,6,7' has 3 fields"),
         ("ann\nann,bob\nbob,cy\n", "line 1: 'ann' has 1 field"),
-        (CLEAN + "5,\n", "line 5: column 2 is empty"),
-        (",5\n" + CLEAN, "line 1: column 1 is empty"),
-        (CLEAN + "5,\\N\n", "line 5: column 2 is empty"),
+        (CLEAN + "5,\n", "line 5: column 2 has no value"),
+        (",5\n" + CLEAN, "line 1: column 1 has no value"),
+        (CLEAN + "5,\\N\n", "line 5: column 2 has no value"),
+        ("#N/A,5\n" + CLEAN, "line 1: column 1 has no value"),
+        ("ann,bob\nbob,#REF!\n", "line 2: column 2 has no value"),
         (CLEAN + "Total,4\n", "line 5: id 'Total' is not a number.*--text-ids"),
         ("x,4\n" + CLEAN, "line 1: id 'x' is not a number"),
         ("src,dst\n" + CLEAN + "src,dst\n" + CLEAN, "line 6: id 'src' is not a number"),

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -144,15 +145,25 @@ class Graph:
             arrays[f"id_ends/{number}"] = np.cumsum([len(text) for text in encoded], dtype="<i8")
         return Graph(store.Contents(uuid.uuid4().hex, self.schema, arrays))
 
+    def digest(self, most_edges: int | None = None) -> str:
+        """A checksum of the edge list, or of about `most_edges` evenly spaced edges."""
+        checksum, step = 0, max(1, self.num_edges // most_edges) if most_edges else 1
+        for name in ("src", "dst"):
+            checksum = zlib.crc32(np.ascontiguousarray(self._contents.arrays[name][::step]).data, checksum)
+        return f"{checksum:08x}"
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph to one file, atomically. `load_graph` maps it without reading it."""
         with atomic_write(Path(path)) as file:
             store.write(file, self._contents)
 
-    def handle(self) -> Handle:
-        """What another process needs to map this graph. One built in memory moves to a memfd first."""
+    def handle(self, folder: Path | None = None) -> Handle:
+        """What another process needs to map this graph.
+
+        One built in memory first moves to a memfd or, given a folder, to a file there that has no name.
+        """
         if not isinstance(self._source, Backing):
-            moved = Backing.anonymous(self._contents)
+            moved = Backing.anonymous(self._contents, folder)
             # Another thread may have moved it meanwhile, and its handle must stay good.
             if not isinstance(self._source, Backing):
                 self._source = moved

@@ -4,6 +4,7 @@ import os
 import weakref
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from hopbench.errors import InputError, ResourceError
@@ -36,12 +37,12 @@ class Backing:
             raise InputError(f"cannot open {path}: {error.strerror}") from error
 
     @classmethod
-    def anonymous(cls, contents: store.Contents) -> "Backing":
-        """A copy of `contents` in a memfd, which has no name and vanishes with the last process using it."""
+    def anonymous(cls, contents: store.Contents, folder: Path | None) -> "Backing":
+        """A copy of `contents` in a memfd or in `folder`. It has no name, and vanishes with its last user."""
         fix = "save it with graph.save(path) and open that with load_graph"
         require_memory(sum(array.nbytes for array in contents.arrays.values()), "sharing this graph", fix)
         try:
-            with open(os.memfd_create("hopbench-graph"), "wb") as file:
+            with TemporaryFile(dir=folder) if folder else open(os.memfd_create("hopbench-graph"), "wb") as file:
                 store.write(file, contents)
                 return cls(os.dup(file.fileno()), None)
         except OSError as error:

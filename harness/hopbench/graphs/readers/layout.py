@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hopbench.errors import InputError, counted, listing, quote
 from hopbench.graphs.readers.lines import PADDING, line_error
+from hopbench.graphs.readers.names import is_row_number, is_value, named_ends, named_relation, says_header
 from hopbench.graphs.readers.options import ReadOptions
 
 # In order of preference, where several fit as well. A space stands for any run of white space.
@@ -18,13 +19,7 @@ MISSING = ("", "\\n", "na", "n/a", "nan", "null", "none")
 _MOST_TITLES = 10
 # With more columns and no names, taking the first two would be a wild guess.
 _MOST_UNNAMED = 4
-_NAME = r"^({})(node|vertex|entity)?(id|name)?$"
-_SOURCE = re.compile(_NAME.format("src|source|from|start|origin|sender|head|subject|u|h|(node|id|vertex)[1a]"))
-_DESTINATION = re.compile(
-    _NAME.format("dst|dest|destination|target|to|end|receiver|tail|object|v|t|(node|id|vertex)[2b]")
-)
-_RELATION = re.compile(r"^(r|rel|relation|relationship|predicate|etype|edgetype)(id|name|type)?$")
-_ROW_NUMBER = ("", "id", "index", "row", "edgeid", "unnamed0")
+_MONTH = re.compile(r"(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b[-/., ]*")
 
 Row = tuple[int, list[str]]  # a line number and its fields
 
@@ -109,20 +104,6 @@ def _fit(lines: list[str], separator: str) -> tuple[float, int]:
     return round((len(even) - torn / 2) / len(lines), 1), numbers
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
-
-
-def _named(names: list[str], pattern: re.Pattern[str]) -> int | None:
-    """The column whose name fits. A one-letter name counts only if no longer one fits."""
-    matches = [column for column, name in enumerate(names) if pattern.match(_plain(name))]
-    return min(matches, key=lambda column: len(_plain(names[column])) == 1, default=None)
-
-
-def _names_both_ends(fields: list[str]) -> bool:
-    return _named(fields, _SOURCE) is not None and _named(fields, _DESTINATION) is not None
-
-
 def _preamble(rows: list[Row], width: int, has_header: bool | None) -> tuple[list[Row], Row | None]:
     """The title rows and the header. A row that could be an edge is neither, unless the user says so."""
     full = [fields for _, fields in rows if len(fields) == width]
@@ -131,6 +112,9 @@ def _preamble(rows: list[Row], width: int, has_header: bool | None) -> tuple[lis
 
     def is_title(fields: list[str]) -> bool:
         words = [field for field in fields if field]
+        pieces = re.split(r"[\s,;|]+", " ".join(words))[:2]  # `1 2` above rows with commas is a broken edge
+        if len(pieces) == 2 and all(map(_is_number, pieces)):
+            return False
         return not (words and _is_number(words[0])) and (len(fields) != width or len(words) < 2)
 
     def has_words_for_numbers(fields: list[str]) -> bool:
@@ -143,7 +127,7 @@ def _preamble(rows: list[Row], width: int, has_header: bool | None) -> tuple[lis
             continue
         if has_header is False or len(fields) != width:
             break
-        if has_header or _names_both_ends(fields):
+        if has_header or says_header(fields):
             return rows[:at], rows[at]
         if not has_words_for_numbers(fields):
             break
@@ -155,18 +139,25 @@ def _preamble(rows: list[Row], width: int, has_header: bool | None) -> tuple[lis
 
 
 def _columns(path: Path, names: list[str], cells: list[tuple[str, ...]], layout: str | None) -> tuple[int, ...]:
-    source, destination, relation = (_named(names, pattern) for pattern in (_SOURCE, _DESTINATION, _RELATION))
+    pairs, relation = named_ends(names), named_relation(names)
     filled = [column for column, fields in enumerate(cells) if any(fields) or column < 2]
-    if source is not None and destination is not None:
+    if len(pairs) > 1:
+        choices = " or ".join(f"{quote(names[source])} to {quote(names[to])}" for source, to in pairs[:3])
+        raise InputError(f"an edge in {path} could run from {choices}: name the two columns src and dst")
+    # `a,b` names no ends, so `a,b,c` may be triples.
+    if pairs and says_header(names):
         if relation is None and layout == "triples":
-            relation = next((column for column in filled if column not in (source, destination)), None)
+            relation = next((column for column in filled if column not in pairs[0]), None)
         if relation is not None and layout != "edges":
-            return source, destination, relation
+            return *pairs[0], relation
         if layout != "triples":
-            return source, destination
+            return pairs[0]
 
-    if len(filled) > 2 and names and _plain(names[0]) in _ROW_NUMBER and len(set(cells[0])) == len(cells[0]):
+    if len(filled) > 2 and names and is_row_number(names[0]) and len(set(cells[0])) == len(cells[0]):
         filled = filled[1:]
+    nodes = [column for column in filled if not (names and is_value(names[column]))]
+    if len(nodes) >= 2 and layout is None:
+        filled = nodes
     if len(filled) > _MOST_UNNAMED and layout is None:
         raise InputError(
             f"{path} has {len(filled)} columns and does not say which are an edge's ends: name two of them "
@@ -184,7 +175,7 @@ def _look_like_triples(first: tuple[str, ...], second: tuple[str, ...], third: t
     """Whether the middle column holds words of its own, between two columns of nodes."""
     if _mostly_numbers(second) or set(second) & set(first):
         return False
-    is_value = _mostly_numbers([re.sub(r"(?<=\d)[-/.:T ](?=\d)|Z$", "", field) for field in third])
-    if is_value and not _mostly_numbers(first):
+    digits = [re.sub(r"(?<=\d)[-/.:T, ]+(?=\d|$)|Z$", "", _MONTH.sub("", field)) for field in third]
+    if _mostly_numbers(digits) and not _mostly_numbers(first):
         return False
     return bool(set(third) & set(first)) or len(set(second)) <= len(set(third))

@@ -22,6 +22,9 @@ _BLANK = r'^[\s,;|"]*$'
 _COMMENT = r"^(#|%|//)([\s#%/]|$)"
 # `#python,alice` may be a comment, or an edge from a hashtag.
 _MAYBE_COMMENT = r"^(#|%|//)"
+# What a spreadsheet writes in a cell that it could not compute. A row that starts with one is no comment.
+_CELL_ERROR = r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|SPILL|VALUE)!)"
+_NO_VALUE = rf"^(\\N|{_CELL_ERROR})?$"
 _OTHER_FORMATS = {".mtx": "Matrix Market", ".graph": "METIS", ".metis": "METIS", ".json": "JSON", ".xml": "XML"}
 
 
@@ -51,8 +54,8 @@ def read_table(path: Path, options: ReadOptions) -> Table:
             raise line_error(path, lines[at], f"{row} has {counted(widths[at], 'field')}, but {usual}: mend it")
         for own, column in zip(chunks, layout.columns, strict=True):
             own.append(fields := pc.utf8_trim(pc.list_element(rows, column), PADDING + "\t"))
-            if (at := pc.index(pc.match_substring_regex(fields, r"^(\\N)?$|\n"), True).as_py()) >= 0:
-                problem = "has a quote that does not close" if "\n" in fields[at].as_py() else "is empty"
+            if (at := pc.index(pc.match_substring_regex(fields, rf"{_NO_VALUE}|\n"), True).as_py()) >= 0:
+                problem = "has a quote that does not close" if "\n" in fields[at].as_py() else "has no value"
                 raise line_error(path, lines[at], f"column {column + 1} {problem}: mend or remove the row")
         numbers.append(lines)
     notes = [f"{encoding} text", *layout.notes, *([f"{counted(comments, 'comment')} skipped"] * bool(comments))]
@@ -74,13 +77,15 @@ def _sample(path: Path, encoding: str) -> list[tuple[int, str]]:
         raise InputError(f"{path} is a {other_format} file, which this version cannot read: export it as a CSV")
     if not sample:
         raise InputError(f"{path} is empty: it needs one row for each edge, with a source and a destination")
-    sure = [(number, line) for number, line in sample if not re.match(_MAYBE_COMMENT, line)]
+    sure = [
+        (number, line) for number, line in sample if re.match(_CELL_ERROR, line) or not re.match(_MAYBE_COMMENT, line)
+    ]
     return sure if any(line[0].isdigit() for _, line in sure[-1:]) else sample
 
 
 def _comments(block: Lines, layout: Layout) -> Array:
     """Which lines are comments. One that would be a sound edge between text ids is not."""
-    comments = block.matching(_MAYBE_COMMENT)
+    comments = block.matching(_MAYBE_COMMENT) & ~block.matching(f"^{_CELL_ERROR}")
     if not layout.numbered and comments.any():
         for at in np.flatnonzero(comments & ~block.matching(_COMMENT)):
             comments[at] = len(split_line(block.text[at].as_py(), layout.separator)) != layout.width
