@@ -106,6 +106,12 @@ def test_a_state_that_does_not_fit_is_refused(tiny, change, message):
         loader.load_state_dict(loader.state_dict() | change)
 
 
+def test_a_state_of_another_graph_of_the_same_size_is_refused(tiny):
+    other = hb.Graph.from_edges(*reversed(tiny.edges()), tiny.num_nodes)
+    with pytest.raises(hb.HopbenchError, match="saved with graph '"):
+        shuffled(other).load_state_dict(shuffled(tiny).state_dict())
+
+
 @pytest.mark.parametrize("start_method", ["thread", "fork"])
 def test_leaving_early_overlapping_loops_and_closing_change_nothing(tiny, start_method):
     whole = shuffled(tiny)
@@ -151,7 +157,9 @@ def test_global_generators_in_workers_follow_the_batch(tiny):
         ) as own:
             return list(own)
 
-    assert draws(1) == draws(3)
+    state = torch.get_rng_state()
+    assert draws(0) == draws(1) == draws(3)
+    assert torch.equal(torch.get_rng_state(), state)
     assert len({value for triple in draws(3) for value in triple}) > 2 * 7
 
 

@@ -172,3 +172,44 @@ def test_a_transform_that_workers_cannot_import_says_where_to_define_it(tmp_path
             list(hb.Loader(sampler, [0], num_workers=1, worker_transform=hidden))
     """
     assert "at the top level of a module" in python(tmp_path, code).stderr
+
+
+@pytest.mark.parametrize("place", ["transform", "worker_transform"])
+def test_going_on_after_an_error_loses_no_batch(tiny, place):
+    faults = [KeyError("once")]
+
+    def flaky(batch):
+        if batch.node[0] == 8 and faults:
+            raise faults.pop()
+        return int(batch.node[0])
+
+    with loader_of(tiny, start_method="thread", **{place: flaky}) as loader:
+        batches = iter(loader)
+        assert [next(batches), next(batches)] == [0, 4]
+        with pytest.raises((KeyError, hb.WorkerError), match="once"):
+            next(batches)
+        assert list(batches) == list(range(8, 64, 4))
+
+
+def test_closing_from_another_thread_ends_a_wait(tiny):
+    loader = loader_of(tiny, transforms.sleeps_for_good, timeout=None)
+    batches = iter(loader)
+    next(batches), next(batches)
+    pids, main = loader.worker_pids, threading.get_ident()
+
+    def close_once_waiting():
+        eventually(lambda: sys._current_frames()[main].f_code.co_name == "_wait")
+        loader.close()
+
+    (closer := threading.Thread(target=close_once_waiting)).start()
+    with pytest.raises(hb.WorkerError, match="another thread closed"):
+        next(batches)
+    closer.join()
+    assert all(map(gone, pids))
+
+
+def test_ctrl_c_does_not_kill_a_worker_that_is_starting(tiny):
+    with loader_of(tiny, start_method="spawn") as loader:
+        batches = iter(loader)
+        os.kill(loader.worker_pids[0], signal.SIGINT)
+        assert len(list(batches)) == 16

@@ -120,3 +120,27 @@ def test_shortages_of_space_and_descriptors_are_errors(tmp_path):
     """
     done = python(tmp_path, code)
     assert done.stdout.split() == ["ResourceError"] * 23 + ["0"], done.stderr
+
+
+def test_a_batch_stays_valid_in_a_child_that_the_user_forked(tiny):
+    with forked(tiny, range(2000), 100) as loader:
+        batches = iter(loader)
+        batch = next(batches)
+        expected, (reading, writing) = fingerprint(batch), os.pipe()
+        if not (pid := os.fork()):
+            os.read(reading, 1)
+            os._exit(int(fingerprint(batch) != expected))
+        del batch
+        assert hb.check_epoch(tiny, loader.sampler.spec, range(100, 2000), batches, 100) == []
+        os.write(writing, b"!")
+        assert os.waitpid(pid, 0)[1] == 0
+        os.close(reading)
+        os.close(writing)
+
+
+def test_batches_of_closed_loaders_cost_no_descriptors(tiny):
+    before, batches = descriptors(), []
+    for _ in range(3):
+        with forked(tiny, range(8), 4) as loader:
+            batches += loader
+    assert (descriptors(), len(batches)) == (before, 6)

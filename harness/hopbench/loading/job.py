@@ -57,6 +57,8 @@ class Job:
 class Worker(Protocol):
     """Runs a job on tasks, and answers them in the order given."""
 
+    abandoned: bool  # another thread sets this to end a wait in `receive`
+
     def submit(self, task: Task) -> None:
         """Queue a task. This never waits."""
 
@@ -93,3 +95,7 @@ def stall_error(name: str, number: int, reason: str, stack: str) -> WorkerError:
         f"{name} stalled on batch {number}: it {reason}. If it is only slow, raise the loader's timeout. "
         f"Its stack:\n{stack}"
     )
+
+
+def abandoned_error(number: int) -> WorkerError:
+    return WorkerError(f"another thread closed the loader while this one was waiting for batch {number}")

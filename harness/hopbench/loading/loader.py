@@ -4,8 +4,9 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from itertools import repeat
 from numbers import Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
 from hopbench.errors import InputError, flag, one_of, quote, whole_number
 from hopbench.graphs.graph import Graph
@@ -19,10 +20,15 @@ from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.seeds import seed_lists, warn_of_dead_ends
 from hopkernels import stream
 
+if TYPE_CHECKING:
+    from typing import Self  # a peer's interpreter may be Python 3.10
+
 STATE_FORMAT = 1
 MAX_WORKERS = 1024
 # Orders must fit in a socket's buffer, so that sending one never waits.
 MAX_PREFETCH = 64
+# So few that saving a state never reads a large graph from disk.
+_EDGES_IN_A_STATE = 4096
 
 
 class Loader:
@@ -74,7 +80,12 @@ class Loader:
         self._upcoming = (0, 0)  # the epoch and the batch at which the next loop starts
         self._position = (0, 0)  # the first batch that has not been delivered
         self._pipeline: Pipeline | None = None
-        self._lock = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}
+
+    @property
+    def _lock(self) -> "threading.RLock":
+        """One for each process, since a fork may copy it while another thread holds it."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     @property
     def sampler(self) -> Sampler:
@@ -113,9 +124,21 @@ class Loader:
             self._position = (epoch, number)
             return batch
 
-        while number < len(self):
-            yield deliver()  # no local names the batch, so that only the caller holds it
-        self._position = self._upcoming
+        def step(_: object) -> Any:
+            nonlocal tasks
+            if number >= len(self):
+                self._position = self._upcoming
+                raise StopIteration
+            try:
+                return deliver()
+            except BaseException as error:
+                tasks = iter(())  # the next call makes this batch again
+                if isinstance(error, StopIteration):
+                    raise RuntimeError(f"a transform raised StopIteration on batch {number}") from error
+                raise
+
+        # A generator would be finished by an error, and a caller who went on would lose the rest in silence.
+        return map(step, repeat(None))
 
     def _with_pipeline(self, action: Callable[[Pipeline], Any]) -> Any:
         """Run `action` on started workers. Any exception, Ctrl-C too, stops them: their state is unknown."""
@@ -165,6 +188,7 @@ class Loader:
         return {
             "stream": stream.VERSION,
             "graph_size": [graph.num_nodes, graph.num_edges],
+            "graph": graph.digest(_EDGES_IN_A_STATE),
             "seeds": schedule.digest,
             "batch_size": schedule.batch_size,
             "shuffle": schedule.shuffle,
@@ -176,19 +200,19 @@ class Loader:
 
     def close(self) -> None:
         """Stop the workers. Batches stay valid, and another loop starts new workers."""
+        if pipeline := self._pipeline:
+            for worker in pipeline.workers[:]:
+                worker.abandoned = True
         with self._lock:
             pipeline, self._pipeline = self._pipeline, None
             if pipeline is not None:
                 pipeline.close()
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Self":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_pipeline": None, "_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        return {**vars(self), "_pipeline": None, "_locks": {}}

@@ -6,11 +6,13 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import cycle, islice
 from multiprocessing.util import Finalize
 from typing import Any
 
 from hopbench.errors import InputError, ResourceError
+from hopbench.loading.global_streams import borrowed_globals
 from hopbench.loading.job import Failure, Job, Worker
 from hopbench.loading.process_worker import ProcessWorker
 from hopbench.loading.schedule import Task
@@ -78,7 +80,9 @@ class Pipeline:
     def next(self) -> Any:
         """The result of the next task."""
         if not self._depth:
-            return self._job.run(next(self.tasks), self._buffers)
+            task = next(self.tasks)
+            with borrowed_globals(task.key) if self._job.runs_user_code else nullcontext():
+                return self._job.run(task, self._buffers)
         worker, number = self._pending.popleft()
         try:
             result = worker.receive(number)

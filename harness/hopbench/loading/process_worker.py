@@ -5,14 +5,16 @@ import multiprocessing
 import os
 import pickle
 import select
+import signal
 import socket
 from collections import deque
-from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from multiprocessing import resource_tracker
 from typing import Any
 
 from hopbench.errors import WorkerError
-from hopbench.loading.job import BUSY_TIMEOUTS, Failure, stall_error
+from hopbench.loading.job import BUSY_TIMEOUTS, Failure, abandoned_error, stall_error
 from hopbench.loading.schedule import Task
 from hopbench.loading.serve import MOST_BYTES, STACK_SIGNAL, Order, serve
 from hopbench.loading.slots import Slot
@@ -28,6 +30,21 @@ from hopbench.sampling.buffers import BufferPool
 MOST_HELD = 3
 
 
+@contextmanager
+def _interrupts_blocked(start_method: str) -> Iterator[None]:
+    """A worker inherits the mask, so a Ctrl-C cannot kill it before it is ready to ignore one.
+
+    The fork server would pass the mask to the user's other processes too, so it is left alone.
+    """
+    if start_method == "spawn":
+        resource_tracker.ensure_running()  # its own start ends by unblocking
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT] * (start_method != "forkserver"))
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 class ProcessWorker:
     """A `Worker` that is a process. `job` is a pickled `Job`."""
 
@@ -35,7 +52,7 @@ class ProcessWorker:
         self._name, self._start_method, self._timeout, self._copies = name, start_method, timeout, copies
         self._slots: list[Slot] = []
         self._queued: deque[Slot] = deque()
-        self._answered = False
+        self._answered = self.abandoned = False
         self._memory_kills = out_of_memory_kills()
         with ExitStack() as kept, ExitStack() as passing:
             # Packets, so that a message arrives whole or not at all, whenever the worker dies.
@@ -53,7 +70,8 @@ class ProcessWorker:
             self._process = context.Process(
                 target=serve, args=(theirs, start_method == "fork"), name="hopbench-worker", daemon=True
             )
-            self._process.start()
+            with _interrupts_blocked(start_method):
+                self._process.start()
             self.pid: int = self._process.pid
             with suppress(ProcessLookupError):
                 lifeline.tie(self.pid)
@@ -64,8 +82,11 @@ class ProcessWorker:
     def submit(self, task: Task) -> None:
         slot = next((slot for slot in self._slots if not slot.held and slot not in self._queued), None)
         descriptors = []
-        if slot is None:
-            self._slots.append(slot := self._resources.enter_context(closing(Slot())))
+        if slot is None or slot.retired:
+            place = len(self._slots) if slot is None else self._slots.index(slot)
+            if slot:
+                slot.close()
+            self._slots[place : place + 1] = [slot := Slot()]
             descriptors.append(slot.file.fileno())
         slot.put_seeds(task.seeds)
         self._queued.append(slot)
@@ -91,6 +112,8 @@ class ProcessWorker:
         while not self._poller.poll(TICK * 1000):
             if self._process.exitcode is not None and not self._poller.poll(0):
                 raise self._death(number)
+            if self.abandoned:
+                raise abandoned_error(number)
             if watch is None:
                 from hopbench.processes.tree import Tree
 
@@ -125,6 +148,7 @@ class ProcessWorker:
         self._process.kill()
         self._process.join(5)
         self._resources.close()
-        self._slots.clear()
+        while self._slots:
+            self._slots.pop().close()
         with suppress(ValueError):  # still in an uninterruptible system call: it will die when that ends
             self._process.close()

@@ -3,15 +3,12 @@
 import faulthandler
 import os
 import pickle
-import random
 import signal
 import socket
-import sys
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-
+from hopbench.loading.global_streams import seed_globals
 from hopbench.loading.job import Failure, Job
 from hopbench.loading.schedule import Task
 from hopbench.loading.slots import Parcel, SlotWriter
@@ -40,6 +37,7 @@ class Order(NamedTuple):
 def serve(connection: socket.socket, forked: bool) -> None:
     """Answer orders until the consumer hangs up. The first message has the job, stack file and lifeline."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the consumer's to handle
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     connection.settimeout(None)
     with suppress(ConnectionError):
@@ -61,14 +59,17 @@ def _load(job_file: int) -> Job | Failure:
 
 
 def _answer_orders(connection: socket.socket, job: Job | Failure, forked: bool) -> None:
-    slots: list[SlotWriter] = []
+    slots: dict[int, SlotWriter] = {}
     buffers, pid = BufferPool(), os.getpid()
     while True:
         message, descriptors, _, _ = socket.recv_fds(connection, MOST_BYTES, 1)
         if not message:
             return
-        slots += map(SlotWriter, descriptors)
         order: Order = pickle.loads(message)
+        if descriptors:
+            if order.slot in slots:
+                slots[order.slot].close()
+            slots[order.slot] = SlotWriter(descriptors[0])
         try:
             answer = job if isinstance(job, Failure) else _fill(slots[order.slot], job, order, buffers)
         except Exception as error:
@@ -84,17 +85,7 @@ def _fill(slot: SlotWriter, job: Job, order: Order, buffers: BufferPool) -> Parc
     if not job.runs_user_code:
         return slot.finish(job.run(task, slot))
     # The user's code may keep its batch, so that batch cannot live in a slot that will be reused.
-    _prepare_libraries(task.key, job.transform is not None)
-    return slot.finish(job.run(task, buffers))
-
-
-def _prepare_libraries(key: int, needs_torch: bool) -> None:
-    """Seed the global generators from the batch's key. Forked workers would otherwise share one stream."""
-    random.seed(key)
-    np.random.seed(divmod(key, 2**32))  # noqa: NPY002
-    if needs_torch or "torch" in sys.modules:
-        import torch
-
-        torch.default_generator.manual_seed(key)
+    if torch := seed_globals(task.key, job.transform is not None):
         # An OpenMP team does not survive a fork, and several workers' teams would fight over the cores.
         torch.set_num_threads(1)
+    return slot.finish(job.run(task, buffers))

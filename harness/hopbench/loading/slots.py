@@ -5,6 +5,7 @@ task's seeds at its start. The worker reads them, fills the slot with the result
 and answers with a `Parcel` that says where those are.
 """
 
+import ctypes
 import io
 import mmap
 import os
@@ -13,6 +14,7 @@ import sys
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,13 +35,40 @@ class Parcel:
     end: int
 
 
+@cache
+def _slots() -> weakref.WeakSet["Slot"]:
+    slots: weakref.WeakSet[Slot] = weakref.WeakSet()
+
+    def retire_held() -> None:
+        for slot in list(slots):
+            slot.retired |= slot.held
+
+    os.register_at_fork(before=retire_held)
+    return slots
+
+
+def _map(descriptor: int) -> Any:
+    """A whole file, mapped until the result dies. `mmap.mmap` would keep a descriptor open for as long."""
+    libc, size = ctypes.CDLL(None, use_errno=True), os.fstat(descriptor).st_size
+    libc.mmap.restype = ctypes.c_long
+    length, access = ctypes.c_size_t(size), mmap.PROT_READ | mmap.PROT_WRITE
+    if (address := libc.mmap(None, length, access, mmap.MAP_SHARED, descriptor, ctypes.c_long(0))) == -1:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    mapping = (ctypes.c_char * size).from_address(address)
+    weakref.finalize(mapping, libc.munmap, ctypes.c_long(address), length).atexit = False
+    return mapping
+
+
 class Slot:
     """The consumer's side."""
 
     def __init__(self) -> None:
         self.file = close_on_fork(os.fdopen(os.memfd_create("hopbench-slot"), "rb+", 0))
-        self._mapping: mmap.mmap | None = None
+        # A child that was forked while the slot was held may read that batch for good, so it is not reused.
+        self.retired = False
+        self._mapping: Any = None
         self._lease: weakref.ref[Array] | None = None
+        _slots().add(self)
 
     @property
     def held(self) -> bool:
@@ -57,7 +86,7 @@ class Slot:
     def open(self, parcel: Parcel, copy_to: BufferPool | None) -> Any:
         """The result in this slot. Its arrays hold the slot, unless they are copied to `copy_to`."""
         if self._mapping is None or len(self._mapping) < parcel.end:
-            self._mapping = mmap.mmap(self.file.fileno(), 0)
+            self._mapping = _map(self.file.fileno())
         spans, body = pickle.loads(self._mapping[parcel.start : parcel.end])
         lease = np.frombuffer(self._mapping, np.uint8, parcel.start)
         buffers = [lease[start : start + size] for start, size in spans]
@@ -129,6 +158,9 @@ class SlotWriter:
     def _append(self, data: Array) -> int:
         self.take(len(data))[:] = data
         return self._used - len(data)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
 
 
 class _Pickler(pickle.Pickler):

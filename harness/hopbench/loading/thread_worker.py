@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from hopbench.errors import ResourceError
-from hopbench.loading.job import BUSY_TIMEOUTS, Failure, Job, stall_error
+from hopbench.loading.job import BUSY_TIMEOUTS, Failure, Job, abandoned_error, stall_error
 from hopbench.loading.schedule import Task
 from hopbench.processes.watch import TICK, Watch
 from hopbench.sampling.buffers import BufferPool
@@ -22,7 +22,7 @@ class ThreadWorker:
         self._name, self._timeout = name, timeout
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._stopping = False
+        self._stopping = self.abandoned = False
         self._thread = threading.Thread(target=self._serve, args=(job,), name="hopbench-worker", daemon=True)
         try:
             self._thread.start()
@@ -53,6 +53,8 @@ class ThreadWorker:
         while True:
             with suppress(queue.Empty):
                 return self._results.get(timeout=TICK)
+            if self.abandoned:
+                raise abandoned_error(number)
             if reason := watch.check():
                 stack = "".join(traceback.format_stack(sys._current_frames()[ident]))
                 raise stall_error(f"{self._name} (a thread)", number, reason, stack)
