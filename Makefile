@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test targets
+.PHONY: run setup test test-peers targets
 
-run: $(READY)  ## time and check the default matrix; ARGS="..." passes flags on
-	$(BIN)/hopbench run $(ARGS)
+run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
+	$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
+	$(BIN)/hopbench run --preset quick $(ARGS)
 
 setup: $(READY)  ## only build .venv
 
@@ -14,7 +15,11 @@ test: $(READY)  ## lint, type-check and test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-peers: $(READY)  ## install the real peers, and test their adapters and what the checks find in them
+	$(BIN)/hopbench peers install
+	$(BIN)/pytest tests/peers
 
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
 	$(BIN)/python tools/targets.py

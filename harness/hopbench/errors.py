@@ -1,5 +1,6 @@
 """Every error that hopbench raises on purpose, and the helpers that word them."""
 
+import math
 from collections.abc import Iterable
 from numbers import Integral
 
@@ -10,6 +11,10 @@ class HopbenchError(Exception):
 
 class InputError(HopbenchError, ValueError):
     """An argument or a file cannot be used."""
+
+
+class MissingPeerError(InputError):
+    """A backend's framework cannot be imported by this interpreter."""
 
 
 class ResourceError(HopbenchError):
@@ -66,3 +71,9 @@ def flag(name: str, value: object) -> bool:
     if isinstance(value, Integral | bool) or type(value).__name__ in ("bool", "bool_"):
         return bool(value)
     raise InputError(f"{name} must be True or False, not {quote(value)}")
+
+
+def check_seconds(name: str, value: object) -> float:
+    if isinstance(value, int | float) and 0 < value < math.inf:
+        return float(value)
+    raise InputError(f"{name} must be a number of seconds above 0, not {quote(value)}")

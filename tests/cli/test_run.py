@@ -17,7 +17,17 @@ def test_a_run_times_checks_and_records_every_cell(tmp_path):
     (tmp_path / "triples.txt").write_text("".join(f"e{i % 50}\tr{i % 3}\te{i * 7 % 41}\n" for i in range(400)))
     (tmp_path / "random.py").write_text("raise SystemExit('a file in the working folder was imported')")
     done = subprocess.run(
-        [HOPBENCH[0], "-P", *HOPBENCH[1:], "run", "--graph=triples.txt", "--workers=2", "--strict", *BRIEF],
+        [
+            HOPBENCH[0],
+            "-P",
+            *HOPBENCH[1:],
+            "run",
+            "--graph=triples.txt",
+            "--backend=native",
+            "--workers=2",
+            "--strict",
+            *BRIEF,
+        ],
         capture_output=True,
         text=True,
         cwd=tmp_path,
@@ -30,7 +40,7 @@ def test_a_run_times_checks_and_records_every_cell(tmp_path):
         assert (cell["verdict"], cell["placement"], cell["batches_checked"], len(cell["samples"])) == (
             "ok",
             "cpu",
-            1,
+            16,
             2,
         )
         assert min(cell[name] for name in ("seconds_per_batch", "edges_per_batch", "peak_memory_bytes")) > 0
@@ -75,9 +85,25 @@ def test_a_loader_that_starts_no_workers_is_not_ok(tmp_path):
     assert "2 workers (fork) were asked for, and 0 processes" in cell["reason"]
 
 
+def test_a_worker_that_segfaults_is_a_crash(tmp_path):
+    flags = ["--graph=tiny", "--level=loader", "--workers=1", "--start-method=fork", "--out=a.json"]
+    hopbench("run", f"--backend={FAULTY}:Segfaults", *flags, cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert cell["verdict"] == "crashed"
+    assert cell["reason"].endswith("killed by SIGSEGV before batch 0 was done")
+
+
 def test_a_run_that_samples_nothing_is_never_ranked(tmp_path):
     hb.Graph.from_typed_edges({("shop", "sells", "item"): ([0], [1])}).save(tmp_path / "shops")
-    flags = ["--graph=shops", "--graph=tiny", "--seed-type=shop", "--fanouts=0", "--level=sampler", "--out=a.json"]
+    flags = [
+        "--backend=native",
+        "--graph=shops",
+        "--graph=tiny",
+        "--seed-type=shop",
+        "--fanouts=0",
+        "--level=sampler",
+        "--out=a.json",
+    ]
     hopbench("run", *flags, *BRIEF, cwd=tmp_path)
     shops, tiny = cells_of(tmp_path / "a.json")
     assert {(cell["verdict"], cell["seconds_per_batch"]) for cell in (shops, tiny)} == {("refused", None)}
@@ -85,7 +111,15 @@ def test_a_run_that_samples_nothing_is_never_ranked(tmp_path):
 
 
 def test_ctrl_c_loses_nothing_leaves_nothing_and_resumes(tmp_path):
-    flags = ["--graph=tiny", "--workers=1", "--start-method=fork", "--out=a.json", "--rounds=2", "--seconds=1"]
+    flags = [
+        "--backend=native",
+        "--graph=tiny",
+        "--workers=1",
+        "--start-method=fork",
+        "--out=a.json",
+        "--rounds=2",
+        "--seconds=1",
+    ]
     process = subprocess.Popen(
         [*HOPBENCH, "run", *flags], cwd=tmp_path, text=True, stdout=-1, stderr=-1, start_new_session=True
     )

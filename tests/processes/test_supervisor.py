@@ -155,6 +155,14 @@ def test_memory_is_counted_over_the_tree_and_shared_pages_once(child):
     assert 200e6 < child.tree.usage().private - before.private < 230e6
 
 
+def test_memory_that_was_freed_again_counts(child):
+    child.request({"code": "pass"})
+    before = child.tree.usage()
+    child.request({"code": "len(b'x' * 200_000_000)"})
+    assert child.tree.usage().memory > before.memory + 190e6
+    assert child.tree.usage().memory < before.memory + 10e6
+
+
 def test_a_kill_is_put_down_to_memory_only_if_the_kernel_counted_one():
     kills = limits.out_of_memory_kills()
     assert endings.describe_exit(-9, kills) == "was killed by SIGKILL"

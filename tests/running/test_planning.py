@@ -4,18 +4,20 @@ from dataclasses import replace
 import pytest
 
 import hopbench as hb
+from hopbench.processes.supervisor import Patience
 from hopbench.processes.tree import Usage
 from hopbench.records.record import Record
 from hopbench.running import waves
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
+from hopbench.running.seeds import epoch_seeds
 from hopbench.running.waves import plan_waves, run_wave
 from support.commands import FAULTY
 from support.results import CELL
 
 
 def planned(**fields):
-    return Run(Matrix(**{"graphs": ("tiny",), **fields}), Record({}))
+    return Run(Matrix(**{"graphs": ("tiny",), "backends": ("native",), **fields}), Record({}))
 
 
 def test_start_methods_multiply_only_cells_with_workers():
@@ -28,7 +30,10 @@ def test_start_methods_multiply_only_cells_with_workers():
 
 
 def test_the_default_matrix_has_a_homogeneous_and_a_typed_graph():
-    assert {loaded.graph.typed for loaded in Matrix(scale=0.001).load_graphs().values()} == {False, True}
+    assert {loaded.graph.typed for loaded in Matrix.from_flags(None, {}, {"scale": 0.001}).load_graphs().values()} == {
+        False,
+        True,
+    }
 
 
 def test_what_a_backend_lacks_is_skipped_with_the_reason(tmp_path):
@@ -38,6 +43,50 @@ def test_what_a_backend_lacks_is_skipped_with_the_reason(tmp_path):
         ("skipped", "ForkOnly has no typed graphs"),
         ("skipped", "ForkOnly has no start method 'spawn'"),
     ]
+
+
+def test_an_absent_peer_costs_one_cell_a_graph():
+    cells = planned(backends=Matrix.backends).cells
+    assert [cell.backend for cell in cells if cell.backend != "native"] == list(Matrix.backends[1:])
+    assert {cell.frontier for cell in cells if cell.backend == "native"} == {"new"}
+
+
+def test_flags_override_a_preset():
+    matrix = Matrix.from_flags("quick", {}, {"rounds": 9})
+    assert (matrix.start_methods, matrix.rounds) == (("fork",), 9)
+
+
+@pytest.mark.parametrize(("given", "used"), [((None, 5), (5, 5)), ((900, None), (900, 900)), ((2, 7), (2, 7))])
+def test_a_limit_or_a_deadline_that_was_given_holds(given, used):
+    assert Patience.of(*given) == Patience(*used)
+
+
+@pytest.mark.parametrize(
+    "damage", [{"graphs": 3}, {"workers": []}, {"backends": [1]}, {"scale": "x"}, {"fanouts": "a"}]
+)
+def test_a_damaged_matrix_is_bad_input(damage):
+    with pytest.raises(hb.InputError):
+        Run(Matrix.from_json({"graphs": ["tiny"], **damage}), Record({}))
+
+
+def test_a_changed_graph_is_not_resumed(tmp_path):
+    (path := tmp_path / "edges").write_text("1 2\n2 3\n")
+    matrix = Matrix(graphs=(str(path),), backends=("native",))
+    record = Record({}, [Run(matrix, Record({})).cells[0].result("ok", "")])
+    assert len(Run(matrix, record).remaining) == 5
+    path.write_text("1 2\n3 2\n")
+    with pytest.raises(hb.InputError, match="has changed"):
+        Run(matrix, record)
+
+
+@pytest.mark.parametrize(("batch_size", "shape", "shared"), [(100, (8, 100), 8), (900, (8, 900), 8), (4, (8, 4), 0),
+                                                             (10**13, (8, 2000), 8)])  # fmt: skip
+def test_an_epoch_has_full_batches_of_distinct_seeds(tiny, batch_size, shape, shared):
+    rows, leading = epoch_seeds(tiny, replace(CELL, batch_size=batch_size))
+    assert (rows.shape, leading) == (shape, shared)
+    assert {len(set(row)) for row in rows.tolist()} == {shape[1]}
+    assert (rows[:, :shared] == rows[0, :shared]).all()
+    assert len(set(rows[:, shared])) > 1
 
 
 def test_native_runs_under_each_frontier_rule_that_a_backend_has():
@@ -58,9 +107,15 @@ class Logged:
     """Stands in for a trial, to show the order of its steps."""
 
     def __init__(self, name, log):
-        self.cell, self.samples, self.usage, self._log = name, [], Usage(private=10**9), log
+        self.cell, self.samples, self.usage, self._log = name, [], Usage(), log
+
+    def launch(self):
+        pass
+
+    await_imports = launch
 
     def start(self):
+        self.usage = Usage(private=10**9)
         self._log.append(f"+{self.cell}")
 
     def time(self, seconds):
@@ -73,7 +128,10 @@ class Logged:
         pass
 
 
-@pytest.mark.parametrize(("memory", "order", "names"), [(10**11, "+A+BABBAABBA", 1), (10**9, "+AAAAA+BBBBB", 2)])
+@pytest.mark.parametrize(
+    ("memory", "order", "names"),
+    [(10**11, "+A+BABBAABBA", 1), (10**9, "+AAAAA+BBBBB", 2), (3 * 10**9, "+AAAAA+BBBBB", 2)],
+)
 def test_rounds_interleave_as_memory_allows(monkeypatch, memory, order, names):
     monkeypatch.setattr(waves, "available_memory", lambda: memory)
     log = []

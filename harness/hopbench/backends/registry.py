@@ -1,35 +1,54 @@
-"""Finding a backend by its name, or as `file.py:Class`."""
+"""Finding a backend: built in, from an entry point, or as `file.py:Class`."""
 
 import sys
 from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 
 from hopbench.backends.base import Backend
 from hopbench.errors import InputError, listing, quote
 
-BUILT_IN = {"native": "hopbench.backends.native:Native"}
+BUILT_IN = {
+    "native": "hopbench.backends.native:Native",
+    "pyg-lib": "hopbench.backends.pyg:PygLib",
+    "torch-sparse": "hopbench.backends.pyg:TorchSparse",
+    "dgl": "hopbench.backends.dgl:Dgl",
+    "graphbolt": "hopbench.backends.graphbolt:GraphBolt",
+}
+ENTRY_POINTS = "hopbench.backends"
 
 
 def locate(name: str) -> tuple[Path | str, str]:
     """The file or the module that defines a backend, and its class's name. Nothing is imported."""
-    place, _, class_name = (BUILT_IN.get(name, name) if isinstance(name, str) else "").rpartition(":")
-    if name in BUILT_IN:
-        return place, class_name
-    if not place.endswith(".py"):
-        raise InputError(f"unknown backend {quote(name)}: use {listing(BUILT_IN)}, or file.py:Class for your own")
-    if not (path := Path(place).expanduser()).is_file():
-        raise InputError(f"backend {quote(name)}: no file is at {path}")
-    return path.resolve(), class_name
+    if not isinstance(name, str):
+        raise InputError(f"a backend is named by a string, not by {quote(name)}")
+    place, _, class_name = name.rpartition(":")
+    if place.endswith(".py"):
+        if not (path := Path(place).expanduser()).is_file():
+            raise InputError(f"backend {quote(name)}: no file is at {path}")
+        return path.resolve(), class_name
+    known = BUILT_IN
+    if name not in known:
+        known = BUILT_IN | {entry.name: entry.value for entry in entry_points(group=ENTRY_POINTS)} | BUILT_IN
+    if name not in known:
+        raise InputError(f"unknown backend {quote(name)}: use {listing(known)}, or file.py:Class for your own")
+    module, _, class_name = known[name].partition(":")
+    return module.strip(), class_name.strip()
 
 
-def get_backend(name: str) -> Backend:
-    """The backend of this name, or the one that `file.py:Class` defines, in this process."""
+def backend_class(name: str) -> type[Backend]:
+    """A backend's class, which says what it supports. A built-in one does not import its framework yet."""
     place, class_name = locate(name)
     found = getattr(_import_file(place) if isinstance(place, Path) else import_module(place), class_name, None)
     if not (isinstance(found, type) and issubclass(found, Backend)):
         raise InputError(f"backend {quote(name)}: {quote(class_name)} is not a subclass of hopbench.Backend there")
-    return found()
+    return found
+
+
+def get_backend(name: str) -> Backend:
+    """The backend of this name, or the one that `file.py:Class` defines, ready to run in this process."""
+    return backend_class(name)()
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from hopbench.checks.violation import Violation
-from hopbench.errors import listing, quote
+from hopbench.errors import HopbenchError, listing, quote
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.schema import EdgeType, Schema
 
 
-class MalformedError(Exception):
+class MalformedError(HopbenchError):
     """The batch breaks a rule that the other checks rely on."""
 
     def __init__(self, rule: str, message: str) -> None:
@@ -42,7 +42,12 @@ class Edges:
 
 
 def read_batch(schema: Schema, num_hops: int, batch: object) -> tuple[dict[str, Nodes], dict[EdgeType, Edges]]:
-    """A batch's nodes and edges by type. Lengths agree and every id is in range, or this raises."""
+    """A batch's nodes and edges by type. Lengths agree and every id is in range, or this raises.
+
+    An adapter that could make no batch of what came passes the violation in its place.
+    """
+    if isinstance(batch, Violation):
+        raise MalformedError(batch.rule, batch.message)
     node, node_counts = (_field(schema, batch, name, schema.node_types) for name in ("node", "num_sampled_nodes"))
     row, col, edge, edge_counts = (
         _field(schema, batch, name, schema.edge_types) for name in ("row", "col", "edge", "num_sampled_edges")

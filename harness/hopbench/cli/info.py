@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import Header, Layout, Scale, TextIds, option
+from hopbench.cli.options import AsJson, Header, Layout, Scale, TextIds
 
 
 def info(
     graph: Annotated[str, typer.Argument(help="A file, a folder or a built-in name.", show_default=False)],
-    as_json: Annotated[bool, option("--json", "Print JSON.")] = False,
+    as_json: AsJson = False,
     scale: Scale = None,
     layout: Layout = None,
     header: Header = None,

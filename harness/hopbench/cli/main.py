@@ -8,7 +8,9 @@ from typing import Annotated, NoReturn
 import typer
 
 import hopbench
+from hopbench.cli.check import check
 from hopbench.cli.info import info
+from hopbench.cli.peers import peers
 from hopbench.cli.run import run
 from hopbench.errors import HopbenchError
 
@@ -16,7 +18,9 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
+app.command()(check)
 app.command()(info)
+app.add_typer(peers, name="peers")
 
 
 @app.callback(invoke_without_command=True)

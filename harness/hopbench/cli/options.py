@@ -17,6 +17,13 @@ Layout = Annotated[str | None, option("--layout", "Read a file as edges or as tr
 Header = Annotated[bool | None, option("--header/--no-header", "Whether a file's first row is a header.", "Graph")]
 TextIds = Annotated[bool, option("--text-ids", "Take a file's ids as names, even if they are numbers.", "Graph")]
 Out = Annotated[Path | None, option("--out", "The record to write. Default: a new file here.", metavar="FILE")]
+AsJson = Annotated[bool, option("--json", "Print JSON.")]
+Backends = Annotated[
+    list[str] | None,
+    option(
+        "--backend", "NAME, NAME=PYTHON, NAME@LABEL=PYTHON or file.py:Class. Default: the five built in.", metavar="A,B"
+    ),
+]
 Strict = Annotated[bool, option("--strict", "Exit with 1 unless every verdict is ok or skipped.")]
 Deadline = Annotated[
     float | None, option("--deadline", "Seconds without a batch or any computing that mean hung. Default: 30.")

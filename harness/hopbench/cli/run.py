@@ -7,7 +7,20 @@ from typing import Annotated, Any, cast
 
 import typer
 
-from hopbench.cli.options import Deadline, Header, Layout, Limit, Out, Scale, Strict, TextIds, numbers, option, words
+from hopbench.cli.options import (
+    Backends,
+    Deadline,
+    Header,
+    Layout,
+    Limit,
+    Out,
+    Scale,
+    Strict,
+    TextIds,
+    numbers,
+    option,
+    words,
+)
 
 Values = list[str] | None
 
@@ -20,7 +33,8 @@ def run(
     layout: Layout = None,
     header: Header = None,
     text_ids: TextIds = False,
-    backend: Annotated[Values, option("--backend", "native, or file.py:Class.", "Matrix", "A,B")] = None,
+    backend: Backends = None,
+    preset: Annotated[str | None, option("--preset", "quick: two forked workers, fewer batches.", "Matrix")] = None,
     level: Annotated[Values, option("--level", "sampler, loader. Default: both.", "Matrix", "A,B")] = None,
     workers: Annotated[
         Values, option("--workers", "The loader's worker counts. Default: 0,2.", "Matrix", "N,N")
@@ -35,7 +49,9 @@ def run(
     replace: Annotated[bool, option("--replace", "Draw with replacement.", "Workload")] = False,
     seed_type: Annotated[str | None, option("--seed-type", "The seeds' node type.", "Workload")] = None,
     batch_size: Annotated[int | None, option("--batch-size", "Seeds a batch. Default: 1024.", "Workload")] = None,
-    batches: Annotated[int | None, option("--batches", "Batches an epoch, at most.", "Workload")] = None,
+    batches: Annotated[
+        int | None, option("--batches", "Batches an epoch. Default: 16, or 4 a worker.", "Workload")
+    ] = None,
     seed: Annotated[int | None, option("--seed", "Chooses the seeds and the draws. Default: 0.", "Workload")] = None,
     rounds: Annotated[int | None, option("--rounds", "Timed rounds a cell. Default: 5.")] = None,
     seconds: Annotated[float | None, option("--seconds", "Time for a cell's rounds. Default: 1.5.")] = None,
@@ -73,10 +89,10 @@ def run(
         "deadline": deadline,
         "limit": limit,
     }
-    _run({name: value for name, value in flags.items() if value is not None}, out, resume, strict)
+    _run({name: value for name, value in flags.items() if value is not None}, preset, out, resume, strict)
 
 
-def _run(flags: dict[str, Any], out: Path | None, resume: bool, strict: bool) -> None:
+def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bool, strict: bool) -> None:
     from hopbench.records.record import BAD_VERDICTS
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
@@ -87,13 +103,15 @@ def _run(flags: dict[str, Any], out: Path | None, resume: bool, strict: bool) ->
     from hopbench.running.run import Run
 
     record, path = resumed_record(out) if resume else new_record("run", out)
-    matrix = Matrix.from_json(record.extra.get("matrix", {}) | flags)
+    matrix = Matrix.from_flags(preset, record.extra.get("matrix", {}), flags)
     stdout, stderr, interrupted = console(), console(stderr=True), False
     with progress(stderr) as status:
         status("loading the graphs")
         current = Run(matrix, record)
         if not resume:
             set_aside(path)
+        for name, notes in current.notes.items():
+            say(stderr, f"{name}: {'; '.join(notes)}", "dim")
         total = len(current.cells)
         results = current.results(path, lambda doing, cell: status(f"{cell_phrase(vars(cell))}: {doing}"))
         try:

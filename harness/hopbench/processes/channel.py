@@ -14,12 +14,12 @@ _BEAT_SECONDS = 0.2
 Message = dict[str, Any]
 
 
-def encode(message: Message) -> bytes:
+def encode(message: Message | str) -> bytes:
     return json.dumps(message).encode() + b"\n"
 
 
 class Channel:
-    """Each request gets one reply. An empty message before it is a sign of progress."""
+    """Each request gets one reply. A text before it is a sign of progress."""
 
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=int(os.environ.pop(CHANNEL_VARIABLE)))
@@ -37,4 +37,8 @@ class Channel:
         """Say that something was delivered. Cheap enough to call for every batch."""
         if (now := time.monotonic()) - self._last_beat >= _BEAT_SECONDS:
             self._last_beat = now
-            self._socket.sendall(encode({}))
+            self.note("")
+
+    def note(self, doing: str) -> None:
+        """Say what comes next, so that the parent knows it if this process is lost."""
+        self._socket.sendall(encode(doing))

@@ -16,6 +16,7 @@ from typing import Self
 
 import psutil
 
+from hopbench.errors import check_seconds
 from hopbench.processes.channel import CHANNEL_VARIABLE, STACKS_VARIABLE, Message, encode
 from hopbench.processes.endings import describe_exit
 from hopbench.processes.lifeline import Lifeline
@@ -40,6 +41,18 @@ class Patience:
     deadline: float = 30.0  # while its tree does not compute either
     limit: float = 600.0  # in any case
 
+    @classmethod
+    def of(cls, deadline: float | None, limit: float | None) -> "Patience":
+        """From the two flags. A default gives way to the flag that was given."""
+        deadline = cls.deadline if deadline is None else check_seconds("--deadline", deadline)
+        limit = max(cls.limit, deadline) if limit is None else check_seconds("--limit", limit)
+        return cls(min(deadline, limit), limit)
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """The flags that give this."""
+        return tuple(f"--{name}={value:g}" for name, value in vars(self).items() if value != getattr(Patience, name))
+
 
 class ChildLostError(Exception):
     """The child ended or stopped making progress. `verdict` is `crashed`, `failed` or `hung`."""
@@ -58,6 +71,7 @@ class Child:
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], patience: Patience) -> None:
         self._patience, self._mark = patience, secrets.token_hex(8)
         self._received = self._output = b""
+        self.note = ""  # what the child last said that it was doing
         self._memory_kills = out_of_memory_kills()
         with ExitStack() as kept, ExitStack() as passing:
             self._socket, theirs = socket.socketpair()
@@ -95,20 +109,28 @@ class Child:
         self._poller.register(self._pipe, select.POLLIN)
 
     def request(self, message: Message, each_tick: Callable[[], None] | None = None) -> Message:
-        """Send a request and wait for its reply. Raises ChildLostError, after which only `close` is of use.
+        self.send(message)
+        return self.receive(each_tick)
+
+    def send(self, message: Message) -> None:
+        self.note = ""
+        with suppress(ConnectionError):
+            self._socket.sendall(encode(message), socket.MSG_NOSIGNAL)
+
+    def receive(self, each_tick: Callable[[], None] | None = None) -> Message:
+        """Wait for the reply to a request. Raises ChildLostError, after which only `close` is of use.
 
         `each_tick` is called about ten times a second. Without it, a child that keeps delivering is not
         probed at all, so that its timings are not disturbed.
         """
-        with suppress(ConnectionError):
-            self._socket.sendall(encode(message), socket.MSG_NOSIGNAL)
         watch, last_tick = self._watch(), time.monotonic()
         while True:
             self._pump(TICK)
             while b"\n" in self._received:
                 line, _, self._received = self._received.partition(b"\n")
-                if reply := json.loads(line):
-                    return dict(reply)
+                if isinstance(reply := json.loads(line), dict):
+                    return reply
+                self.note = reply or self.note
                 watch = self._watch()
             if (code := self._process.poll()) is not None:
                 self._drain()

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -29,6 +30,7 @@ class Tree:
 
     def __init__(self, pid: int) -> None:
         self._seen: dict[psutil.Process, float] = {}  # each member, and the work it had done
+        self._marked: set[psutil.Process] = set()
         self._probed = False
         with suppress(psutil.Error):
             self._seen[psutil.Process(pid)] = 0.0
@@ -62,18 +64,23 @@ class Tree:
         """Memory as if the tree ran alone, and its open descriptors. This costs milliseconds a gigabyte.
 
         The kernel's PSS would split libraries and stored graphs with any other process that maps them,
-        so mapped files are counted once, at the most that one member has resident.
+        so mapped files are counted once, at the most that one member has resident. `memory` also
+        has the largest spike that one member has had, and freed again, since the last call.
         """
-        private = shared = files = descriptors = 0
+        private = shared = files = descriptors = spike = 0
         for process in self.members():
             rollup = read_counters(f"/proc/{process.pid}/smaps_rollup")
             status = read_counters(f"/proc/{process.pid}/status")
             private += rollup.get("Pss_Anon", status.get("RssAnon", 0))
             shared += rollup.get("Pss_Shmem", status.get("RssShmem", 0))
             files = max(files, status.get("RssFile", 0))
-            with suppress(psutil.Error):
+            if process in self._marked:
+                spike = max(spike, status.get("VmHWM", 0) - status.get("VmRSS", 0))
+            with suppress(psutil.Error, OSError):
                 descriptors += process.num_fds()
-        return Usage(private + shared + files, private, shared, descriptors)
+                Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets the high-water mark
+                self._marked.add(process)
+        return Usage(private + shared + files + spike, private, shared, descriptors)
 
 
 def is_alive(process: psutil.Process) -> bool:

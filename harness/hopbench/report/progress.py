@@ -12,7 +12,7 @@ from hopbench.report.terminal import printable, say
 
 
 @contextmanager
-def progress(out: Console) -> Iterator[Callable[[str], None]]:
+def progress(out: Console, status_line: bool = True) -> Iterator[Callable[[str], None]]:
     """Print the library's notices, and give a function that sets a status line on a terminal.
 
     The line is redrawn only when it changes: a spinner's thread would take CPU from what is being timed.
@@ -27,7 +27,7 @@ def progress(out: Console) -> Iterator[Callable[[str], None]]:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)
     try:
-        if not out.is_terminal:
+        if not (status_line and out.is_terminal):
             yield lambda text: None
             return
         with Live(

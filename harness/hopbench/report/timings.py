@@ -1,5 +1,6 @@
 """A run's results as terminal tables: one for each workload and frontier rule."""
 
+import math
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -26,12 +27,31 @@ def show_timings(out: Console, cells: Sequence[Result]) -> None:
         tables.setdefault(_key(cell, (*_WORKLOAD, "frontier")), []).append(cell)
     backends = sorted(dict.fromkeys(cell["backend"] for cell in cells), key=lambda name: name != "native")
     for table in tables.values():
+        if all(cell["verdict"] == "skipped" for cell in table):
+            continue
         table.sort(key=lambda cell: (*_setup_order(cell), backends.index(cell["backend"])))
         _show_table(out, table)
+    _show_footnotes(out, cells)
+    # An absent peer has one reason for all its cells, which is given once.
+    skipped = {cell["reason"]: cell for cell in cells if cell["verdict"] == "skipped"}
     for cell in cells:
-        if cell["verdict"] != "ok":
+        if cell["verdict"] not in ("ok", "skipped") or skipped.get(cell["reason"]) is cell:
             say(out)
             show_trouble(out, cell)
+
+
+def _show_footnotes(out: Console, cells: Sequence[Result]) -> None:
+    """A verdict covers what its workload reaches. `hopbench check` reaches further."""
+    known = {cell["backend"]: cell.get("known_defects") for cell in cells if cell["verdict"] == "ok"}
+    notes = [
+        f"{name} has defects that these workloads did not show ({', '.join(checks)}): see `hopbench check`."
+        for name, checks in known.items()
+        if checks and not any(cell["backend"] == name and cell["verdict"] == "wrong" for cell in cells)
+    ]
+    if unchecked := [name for name, checks in known.items() if checks is None and name != "native"]:
+        notes.append(f"ok covers only these workloads. `hopbench check` tries harder inputs on {', '.join(unchecked)}.")
+    for note in [""] * bool(notes) + notes:
+        say(out, note)
 
 
 def _setup_order(cell: Result) -> tuple[object, ...]:
@@ -108,7 +128,7 @@ def fastest_sentence(cells: Sequence[Result]) -> str | None:
     rival = next((cell for cell in others if cell["backend"] != best["backend"]), others[0] if others else None)
     if rival is None or (found := ratio(rival, best)) is None:
         return f"{sentence}."
-    noise = "" if found.significant else ", which is within the noise"
+    noise = "" if found.significant or found.high == math.inf else ", which is within the noise"
     return f"{sentence}; {setup_phrase(rival)} takes {ratio_text(found)} as long{noise}."
 
 

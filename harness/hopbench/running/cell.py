@@ -20,12 +20,13 @@ class Cell:
     read_flags: tuple[str, ...]  # how the graph's file was read
     num_nodes: int
     num_edges: int
+    graph_digest: str | None  # of a file's edges
     seed_type: str
     fanouts: tuple[int, ...]
     replace: bool
     frontier: str
     batch_size: int
-    batches: int  # an epoch, at most
+    batches: int  # an epoch
     seed: int
     level: str
     workers: int

@@ -1,27 +1,66 @@
 """The supervised child: it answers the parent's requests, under the backend's own interpreter."""
 
+import re
 import traceback
 from collections.abc import Callable
 
-from hopbench.backends.base import Backend
-from hopbench.backends.registry import get_backend
-from hopbench.errors import HopbenchError, WorkerError
+import numpy as np
+
+from hopbench.backends.base import Backend, Setup
+from hopbench.backends.registry import backend_class, get_backend
+from hopbench.conformance.subject import Subject
+from hopbench.conformance.suite import judge, select
+from hopbench.errors import HopbenchError, InputError, MissingPeerError, WorkerError, one_of
+from hopbench.graphs.graph import Graph
+from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Channel, Message
-from hopbench.running.measure import Measurement
+from hopbench.running.measure import Measurement, observed
+from hopbench.sampling.spec import FRONTIERS, Spec
 
 _MOST_CHARACTERS = 6_000
+# How our loader and torch's say that a worker died of a signal.
+_WORKER_KILLED = re.compile(r"worker (\d+ )?\(pid \d+\) (was|is) killed by")
 
 
-def describe(backend: Backend) -> Message:
+def describe(backend: type[Backend]) -> Message:
     """What a backend says that it supports."""
-    return {"frontiers": list(backend.frontiers), "start_methods": list(backend.start_methods), "typed": backend.typed}
+    for field, known in (("frontiers", FRONTIERS), ("start_methods", START_METHODS)):
+        for value in getattr(backend, field):
+            one_of(f"value in {backend.__name__}.{field}", value, known)
+    if not backend.frontiers:
+        raise InputError(f"{backend.__name__}.frontiers is empty: name 'new', 'all' or both")
+    declared = (("difference", backend.differences), ("unpromised", backend.unpromised))
+    return {
+        "frontiers": list(backend.frontiers),
+        "start_methods": list(backend.start_methods),
+        "typed": bool(backend.typed),
+        "excuses": {check: (kind, str(reason)) for kind, own in declared for check, reason in own.items()},
+    }
+
+
+def _load(backend: str) -> Message:
+    """Import a backend and run it once, which imports the rest."""
+    graph = Graph.from_edges([1], [0], features=[[0.0], [1.0]])
+    loaded = get_backend(backend)
+    feed = loaded.loader(graph, Spec([1], frontier=loaded.frontiers[0]), np.zeros(1, np.int64), Setup())
+    return {"batches": len(list(map(feed.to_batch, feed.epoch())))}
 
 
 def main() -> None:
     channel = Channel()
     measurement = Measurement(channel.beat)
+    subjects: list[Subject] = []
+
+    def examine(backend: str) -> Message:
+        subjects.append(Subject(get_backend(backend), lambda text: channel.note(text) if text else channel.beat()))
+        return {"versions": observed(subjects[0].backend)["versions"]}
+
     actions: dict[str, Callable[..., Message]] = {
-        "describe": lambda backend: {"described": describe(get_backend(backend))},
+        "describe": lambda backend: {"described": describe(backend_class(backend))},
+        "load": _load,
+        "examine": examine,
+        "conform": lambda check: judge(subjects[0], select((check,))[0]),
+        "import": measurement.import_backend,
         "set_up": measurement.set_up,
         "warm_up": measurement.warm_up,
         "time": measurement.time,
@@ -40,12 +79,23 @@ def _error_reply(error: Exception) -> Message:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
     # Torch wraps a worker's error in its traceback, whose last line is the cause.
     summary = (lines[-1] if lines[0].startswith("Caught ") else lines[0])[:500]
+    if isinstance(error, WorkerError):
+        summary = re.split(r"\. (?=[A-Z])", summary)[0]  # its advice is for those who call the loader themselves
     return {
         "error": summary if isinstance(error, HopbenchError) else f"{type(error).__name__}: {summary}",
-        "deliberate": isinstance(error, HopbenchError | ValueError | NotImplementedError)
-        and not isinstance(error, WorkerError),
+        "verdict": _verdict(error),
         "traceback": traceback.format_exc()[-_MOST_CHARACTERS:],
     }
+
+
+def _verdict(error: Exception) -> str:
+    """What an error means. `refused` holds only if no work had begun."""
+    if isinstance(error, MissingPeerError):
+        return "skipped"
+    if _WORKER_KILLED.search(f"{error}\n{error.__cause__ or error.__context__}"):
+        return "crashed"
+    deliberate = isinstance(error, HopbenchError | ValueError | NotImplementedError)
+    return "refused" if deliberate and not isinstance(error, WorkerError) else "failed"
 
 
 if __name__ == "__main__":

@@ -1,14 +1,26 @@
 """A contender: a backend as the parent knows it, with the interpreter that runs it."""
 
+import os
+import re
+import shutil
 import sys
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
-from hopbench.backends.registry import BUILT_IN, get_backend, locate
+from hopbench.backends.environments import ENVIRONMENTS, PEERS, install_command, installed_for
+from hopbench.backends.peer import Peer
+from hopbench.backends.registry import BUILT_IN, backend_class, locate
 from hopbench.errors import InputError, listing, quote
-from hopbench.processes.supervisor import ChildLostError, Patience
+from hopbench.processes.supervisor import Patience
 from hopbench.running.child import describe
-from hopbench.running.environment import start_child
+from hopbench.running.environment import ask_child
+
+# NAME[@LABEL][=PYTHON]. A file's path may hold either sign, so its class is looked for first.
+_FLAG = re.compile(r"(?P<name>.*?\.py:\w+|[^@=]*)(@(?P<label>[^=]+))?(=(?P<python>.+))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -20,9 +32,13 @@ class Contender:
     frontiers: list[str]
     start_methods: list[str]
     typed: bool
+    excuses: dict[str, tuple[str, str]]  # by check: the kind of finding that a failure is, and why
+    absent: str | None = None  # why it cannot run at all, with the remedy
 
     def lacks(self, frontier: str, start_method: str | None, typed: bool) -> str | None:
         """What it cannot do of this, or None."""
+        if self.absent:
+            return self.absent
         if frontier not in self.frontiers:
             return f"{self.label} has no frontier rule {quote(frontier)}, only {listing(self.frontiers)}"
         if start_method and start_method not in self.start_methods:
@@ -30,21 +46,67 @@ class Contender:
         return f"{self.label} has no typed graphs" if typed and not self.typed else None
 
 
-def resolve(flag: str, patience: Patience) -> Contender:
-    """The contender for one value of `--backend`."""
-    class_name = locate(flag)[1]
-    if flag in BUILT_IN:
-        return Contender(flag, flag, flag, sys.executable, **describe(get_backend(flag)))
-    return Contender(class_name, flag, flag, sys.executable, **_ask(flag, sys.executable, patience))
+def resolve_all(flags: Sequence[str], patience: Patience) -> dict[str, Contender]:
+    """The contenders for the values of `--backend`, by label. Namesakes are told apart by their environments."""
+    found = [_resolve(flag, patience) for flag in flags]
+    namesakes = Counter(each.label for each in found)
+    contenders = {}
+    for each in found:
+        if namesakes[each.label] > 1 and "@" not in each.label and each.flag != each.name:
+            label = f"@{Path(each.python).parent.parent.name.replace('=', '-')}"
+            each = replace(each, label=each.label + label, flag=each.name + label + each.flag[len(each.name) :])
+        if each.label in contenders:
+            raise InputError(f"two backends are called {quote(each.label)}: label each, as in {each.name}@old=PYTHON")
+        contenders[each.label] = each
+    return contenders
 
 
-def _ask(name: str, python: str, patience: Patience) -> dict[str, Any]:
-    """What a user's backend supports. Its file may crash as it is imported, so a child does that."""
-    with start_child(python, patience) as child:
-        try:
-            reply = child.request({"do": "describe", "backend": name})
-        except ChildLostError as error:
-            reply = {"error": error.reason}
-    if "error" in reply:
-        raise InputError(f"cannot load backend {quote(name)}: {reply['error']}")
-    return dict(reply["described"])
+def _resolve(flag: str, patience: Patience) -> Contender:
+    if not (parts := _FLAG.fullmatch(flag)):
+        raise InputError(f"cannot read --backend {quote(flag)}: write NAME, NAME=PYTHON or NAME@LABEL=PYTHON")
+    name, given = parts["name"], parts["python"]
+    place, class_name = locate(name)
+    label = (class_name if isinstance(place, Path) else name) + (f"@{parts['label']}" if parts["label"] else "")
+    python = _interpreter(given) if given else default_python(name)
+    if name in BUILT_IN and not given:
+        absent = None if python else f"{name} is not installed: run `{install_command(name)}`"
+        return Contender(label, flag, name, python or "", absent=absent, **describe(backend_class(name)))
+    assert python
+    # A user's file may crash as it is imported, and an interpreter may be none, so a child is asked.
+    reply = ask_child(python, {"do": "describe", "backend": name}, patience)
+    if "error" not in reply:
+        return Contender(label, flag, name, python, **reply["described"])
+    if name in PEERS and "No module named" in reply["error"]:
+        absent = f"{given} lacks {name} ({reply['error']}): name another interpreter, or run `{install_command(name)}`"
+        return Contender(label, flag, name, python, absent=absent, **describe(backend_class(name)))
+    needs = f". {given} must be Python 3.10 or later, with NumPy and torch" if given else ""
+    raise InputError(f"cannot load backend {quote(name)}: {reply['error']}{needs}")
+
+
+def default_python(name: str) -> str | None:
+    """What runs a backend when no interpreter is named: its installed environment, else ours if it has the peer."""
+    if name not in PEERS:
+        return sys.executable
+    if environment := installed_for(name):
+        return environment.python
+    peer: Any = backend_class(name)
+    assert issubclass(peer, Peer)
+    return sys.executable if all(find_spec(module.partition(".")[0]) for module in peer.modules) else None
+
+
+def installed_peers() -> list[dict[str, Any]]:
+    """Each interpreter that has a peer. A peer's first entry is the one that runs it by default."""
+    found = []
+    for name in PEERS:
+        own = {each.python: each.name for each in ENVIRONMENTS if name in each.backends and each.python}
+        for python in filter(None, own or [default_python(name)]):
+            found.append({"name": name, "python": python, "environment": own.get(python)})
+    return found
+
+
+def _interpreter(given: str) -> str:
+    """An interpreter's path, from that, its name or its environment's folder. A venv's link is not followed."""
+    path = os.path.expanduser(given)
+    if found := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path):
+        return os.path.abspath(found)
+    raise InputError(f"no interpreter is at {given}: name one as PATH/bin/python, or run `hopbench peers install`")

@@ -9,7 +9,8 @@ from pathlib import Path
 import hopbench
 import hopkernels
 from hopbench.errors import InputError
-from hopbench.processes.supervisor import Child, Patience
+from hopbench.processes.channel import Message
+from hopbench.processes.supervisor import Child, ChildLostError, Patience
 from hopkernels.cache import CACHE_VARIABLE, cache_folder
 
 # These would point another interpreter at this one's packages.
@@ -40,4 +41,18 @@ def start_child(python: str, patience: Patience) -> Child:
     environment[CACHE_VARIABLE] = str(cache_folder())
     # Otherwise the working folder comes first on the path, where a user's random.py would hide a module.
     environment["PYTHONSAFEPATH"] = "1"
+    if Path(python).is_relative_to(cache_folder()):
+        environment["PYTHONNOUSERSITE"] = "1"  # packages in ~/.local would override the pinned ones
     return Child([python, "-m", "hopbench.running.child"], environment, patience)
+
+
+def ask_child(python: str, request: Message, patience: Patience) -> Message:
+    """One request to a child of its own. The reply has an `error` if the child raised, or was lost."""
+    try:
+        with start_child(python, patience) as child:
+            return child.request(request)
+    except OSError as error:
+        return {"error": f"it cannot be started ({error.strerror})"}
+    except ChildLostError as error:
+        last_words = error.output.splitlines()[-1][:300] if error.output and error.verdict == "failed" else None
+        return {"error": last_words or error.reason}

@@ -1,12 +1,12 @@
 """What `hopbench run` was asked to measure, and the cells that this stands for."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
 
-from hopbench.errors import InputError, flag, one_of, quote, whole_number
+from hopbench.backends.registry import BUILT_IN
+from hopbench.errors import InputError, check_seconds, flag, one_of, whole_number
 from hopbench.graphs.builtin import parse_name
 from hopbench.graphs.load import Loaded, load
 from hopbench.graphs.readers.options import ReadOptions
@@ -22,18 +22,22 @@ from hopbench.sampling.spec import FRONTIERS, Spec
 
 PLACEMENTS = ("cpu",)
 FILE_FANOUTS = (15, 10, 5)
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "quick": {"workers": (2,), "start_methods": ("fork",), "batches": 8, "rounds": 3, "seconds": 1.0},
+}
 
 
 @dataclass(frozen=True)
 class Matrix:
     """One field a flag, as docs/measuring.md lists them. Empty or None leaves the choice to the run."""
 
-    graphs: tuple[str, ...] = ("arxiv-like", "mag-like")
+    graphs: tuple[str, ...] = ("arxiv-like", "mag-like@0.1")
     scale: float | None = None
     layout: str | None = None
     header: bool | None = None
     text_ids: bool = False
-    backends: tuple[str, ...] = ("native",)
+    backends: tuple[str, ...] = tuple(BUILT_IN)
     levels: tuple[str, ...] = LEVELS
     workers: tuple[int, ...] = (0, 2)
     start_methods: tuple[str, ...] = START_METHODS
@@ -48,8 +52,8 @@ class Matrix:
     seed: int = 0
     rounds: int = 5
     seconds: float = 1.5
-    deadline: float = Patience.deadline
-    limit: float = Patience.limit
+    deadline: float | None = None
+    limit: float | None = None
 
     def __post_init__(self) -> None:
         for name, values, choices in (
@@ -70,9 +74,8 @@ class Matrix:
         ):
             for number in numbers:
                 whole_number(name, number, lowest, highest)
-        for name, seconds in (("--seconds", self.seconds), ("--deadline", self.deadline), ("--limit", self.limit)):
-            if not (isinstance(seconds, int | float) and 0 < seconds < math.inf):
-                raise InputError(f"{name} must be a number of seconds above 0, not {quote(seconds)}")
+        check_seconds("--seconds", self.seconds)
+        Patience.of(self.deadline, self.limit)
         Spec(self.fanouts or FILE_FANOUTS, flag("--replace", self.replace))
         if self.scale is not None and not any(name != self._scaled(name) for name in self.graphs):
             raise InputError("--scale is for built-in graphs that have no @scale, and none is named: leave it out")
@@ -83,23 +86,37 @@ class Matrix:
         plain: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in known.items()
         }
+        for field in fields(cls):  # a record's matrix may have been edited
+            if isinstance(field.default, tuple) and not isinstance(plain.get(field.name, ()), tuple):
+                raise InputError(f"the record's {field.name} is not a list: restore the record, or start a new run")
+        names = [*plain.get("graphs", ()), *plain.get("backends", ())]
+        if not all(isinstance(name, str) for name in names) or plain.get("workers") == ():
+            raise InputError("the record's matrix is damaged: restore the record, or start a new run")
         return cls(**plain)
+
+    @classmethod
+    def from_flags(cls, preset: str | None, stored: dict[str, Any], flags: dict[str, Any]) -> "Matrix":
+        """Flags override a preset, and both override what a resumed record has."""
+        chosen = stored | PRESETS[one_of("--preset", preset or "default", PRESETS)] | flags
+        if "scale" in flags and "graphs" not in stored | flags:
+            chosen["graphs"] = tuple(name.partition("@")[0] for name in chosen.get("graphs", cls.graphs))
+        return cls.from_json(chosen)
 
     @property
     def patience(self) -> Patience:
-        return Patience(self.deadline, max(self.limit, self.deadline))
-
-    @property
-    def patience_flags(self) -> tuple[str, ...]:
-        changed = (("deadline", self.deadline, Patience.deadline), ("limit", self.limit, Patience.limit))
-        return tuple(f"--{name}={value:g}" for name, value, default in changed if value != default)
+        return Patience.of(self.deadline, self.limit)
 
     def _scaled(self, name: str) -> str:
         return f"{name}@{self.scale!r}" if self.scale is not None and "@" not in name and parse_name(name) else name
 
     def load_graphs(self) -> dict[str, Loaded]:
         options = ReadOptions(self.layout, self.header, self.text_ids)
-        return {name: load(name, options) for name in dict.fromkeys(map(self._scaled, self.graphs))}
+        graphs = {name: load(name, options) for name in dict.fromkeys(map(self._scaled, self.graphs))}
+        if self.seed_type is not None and not any(each.graph.typed for each in graphs.values()):
+            raise InputError("--seed-type is for typed graphs, and none is named: leave it out")
+        if (flags := self._read_flags()) and all(each.shape for each in graphs.values()):
+            raise InputError(f"{flags[0].partition('=')[0]} is for graphs in files, and none is named: leave it out")
+        return graphs
 
     def cells(self, name: str, loaded: Loaded, contenders: Sequence[Contender]) -> Iterator[Cell]:
         """One graph's cells. Those that differ only in their backend come one after another."""
@@ -113,6 +130,7 @@ class Matrix:
             "read_flags": () if shape else self._read_flags(),
             "num_nodes": graph.num_nodes,
             "num_edges": graph.num_edges,
+            "graph_digest": None if shape else graph.digest(),
             "seed_type": seed_type,
             "fanouts": self.fanouts or (shape.fanouts if shape else FILE_FANOUTS),
             "replace": self.replace,
@@ -121,7 +139,8 @@ class Matrix:
             "batches": self.batches or max(16, 4 * max(self.workers)),
             "seed": self.seed,
         }
-        frontiers = self.frontiers or tuple(sorted({each.frontiers[0] for each in contenders}, key=FRONTIERS.index))
+        present = [each for each in contenders if not each.absent] or contenders
+        frontiers = self.frontiers or tuple(sorted({each.frontiers[0] for each in present}, key=FRONTIERS.index))
         for frontier, level, placement in product(frontiers, self.levels, self.placements):
             for (workers, start_method, threads), contender in product(self._setups(level), contenders):
                 yield Cell(

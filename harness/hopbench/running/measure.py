@@ -4,18 +4,21 @@ import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from hopbench.backends.base import Backend
 from hopbench.backends.registry import get_backend
+from hopbench.checks.audit import LEADING, Audit
 from hopbench.checks.epoch import check_epoch
-from hopbench.errors import InputError
 from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
 from hopbench.running.cell import Cell
+from hopbench.running.seeds import epoch_seeds
 from hopbench.sampling.batch import Batch
-from hopbench.sampling.seeds import dead_end
 
 _MOST_VIOLATIONS = 10
 
@@ -26,12 +29,17 @@ class Measurement:
     def __init__(self, beat: Callable[[], None]) -> None:
         self._beat = beat
 
-    def set_up(self, backend: str, cell: Message, graph: list[Any]) -> Message:
-        """Build the sampler or the loader. Imports are not part of the set-up time."""
+    def import_backend(self, backend: str) -> Message:
+        """Imports are not part of the set-up time."""
+        import_module("torch")
+        self._backend = get_backend(backend)
+        return {}
+
+    def set_up(self, cell: Message, graph: list[Any]) -> Message:
+        """Build the sampler or the loader."""
         import torch
 
         self._cell, self._graph = Cell.from_json(cell), Graph.from_handle(graph)
-        self._backend = get_backend(backend)
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
         self._build()
@@ -39,31 +47,26 @@ class Measurement:
 
     def _build(self) -> None:
         cell, graph = self._cell, self._graph
-        if reason := dead_end(graph.schema, cell.seed_type):
-            raise InputError(f"{reason}, or choose another --seed-type")
-        ids = np.random.RandomState(cell.seed).permutation(graph.schema.num_nodes[cell.seed_type])
-        ids = ids[: min(len(ids), cell.batches * cell.batch_size)].copy()
-        if not len(ids):
-            raise InputError("there are no nodes to take seeds from: choose another graph or --seed-type")
-        size = min(cell.batch_size, len(ids))
-        self._seeds, *batches = (
-            {cell.seed_type: part} if graph.typed else part
-            for part in (ids, *np.split(ids, range(size, len(ids), size)))
-        )
-        self._num_batches = len(batches)
+        rows, shared = epoch_seeds(graph, cell)
+        self._batch_size, self._leading = rows.shape[1], shared or LEADING
+        self._seeds, *batches = ({cell.seed_type: part} if graph.typed else part for part in (rows.ravel(), *rows))
+        self._audit, setup = Audit(graph, cell.spec), replace(cell.setup, batch_size=self._batch_size)
         start = time.perf_counter()
         if cell.level == "sampler":
-            self._feed = self._backend.bare(graph, cell.spec, batches, cell.threads)
+            self._feed = self._backend.bare(graph, cell.spec, batches, setup)
         else:
-            self._feed = self._backend.loader(graph, cell.spec, self._seeds, cell.setup)
+            self._feed = self._backend.loader(graph, cell.spec, self._seeds, setup)
         self._setup_seconds = time.perf_counter() - start
 
     def _epoch(self) -> Iterator[Any]:
-        for number, batch in enumerate(self._feed.epochs):
-            if number > 2 * self._num_batches:
-                raise RuntimeError(f"an epoch of {self._num_batches} batches does not end")
+        number = -1
+        for number, batch in enumerate(self._feed.epoch()):
+            if number > 2 * self._cell.batches:
+                raise RuntimeError(f"an epoch of {self._cell.batches} batches does not end")
             self._beat()
             yield batch
+        if number < 0:
+            raise RuntimeError("an epoch gave no batches")
 
     def _waits(self) -> list[float]:
         """The seconds that each batch of one epoch took to arrive. The loop does nothing else."""
@@ -72,16 +75,23 @@ class Measurement:
             now = time.perf_counter()
             waits.append(now - before)
             before = now
-        if not waits:
-            raise RuntimeError("an epoch gave no batches")
+        waits[-1] += time.perf_counter() - before  # the wait to hear that the epoch is over
         return waits
 
     def warm_up(self) -> Message:
-        """The first epoch, which starts the workers and fills the caches. A short one is repeated."""
-        waits = self._waits()
-        while len(waits) < 4 * max(1, self._cell.workers):
-            waits += self._waits()
-        return {"first_batch_seconds": waits[0]}
+        """The first epoch, which starts the workers and fills the caches. A short one is repeated.
+
+        The audit sees it, since workers with one stream are in step only at their first batch.
+        """
+        start, first, delivered = time.perf_counter(), None, 0
+        for delivered, batch in enumerate(self._epoch(), 1):
+            first = first or time.perf_counter() - start
+            if delivered <= 4 * max(1, self._cell.workers):
+                name = f"batch {delivered - 1} of the first epoch"
+                self._audit.see(self._feed.to_batch(batch), name, self._leading, tally=False)
+        while delivered < 4 * max(1, self._cell.workers):
+            delivered += len(self._waits())
+        return {"first_batch_seconds": first}
 
     def time(self, seconds: float) -> Message:
         """Whole epochs for about `seconds`. Each starts with nothing prefetched, so a pause flatters none."""
@@ -96,26 +106,26 @@ class Measurement:
         """Put another epoch of the same feed through the oracle, and say what ran."""
         import torch
 
-        cell, edges = self._cell, []
+        cell, edges = self._cell, list[int]()
 
-        def counted() -> Iterator[Batch]:
+        def audited() -> Iterator[Batch]:
             for batch in map(self._feed.to_batch, self._epoch()):
+                self._audit.see(batch, f"batch {len(edges)} of a later epoch", self._leading)
                 edges.append(_count_edges(batch))
                 yield batch
 
-        self._feed.rewind()
+        self._feed.reseed()
         ordered = self._backend.ordered
-        violations = check_epoch(self._graph, cell.spec, self._seeds, counted(), cell.batch_size, ordered=ordered)
-        proof = self._backend.proof()
-        versions = {"python": platform.python_version(), "numpy": np.__version__, "torch": str(torch.__version__)}
+        violations = check_epoch(
+            self._graph, cell.spec, self._seeds, audited(), self._batch_size, shuffle=not ordered, ordered=ordered
+        ) or list(self._audit.violations())
         return {
             "edges_per_batch": sum(edges) / max(1, len(edges)),
             "batches_checked": len(edges),
             "num_violations": len(violations),
             "violations": [str(violation) for violation in violations[:_MOST_VIOLATIONS]],
             "proof": {
-                **proof,
-                "versions": versions | proof.get("versions", {}),
+                **observed(self._backend),
                 "torch_threads": torch.get_num_threads(),
                 "python_threads_started": threading.active_count() - self._threads_before,
             },
@@ -125,6 +135,15 @@ class Measurement:
         self._feed.close()
         del self._feed
         return {}
+
+
+def observed(backend: Backend) -> Message:
+    """A backend's own proof of what ran, with the versions that all share."""
+    import torch
+
+    proof = backend.proof()
+    versions = {"python": platform.python_version(), "numpy": np.__version__, "torch": str(torch.__version__)}
+    return {**proof, "versions": versions | proof.get("versions", {})}
 
 
 def _count_edges(batch: Batch) -> int:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from hopbench.errors import InputError, quote
+from hopbench.errors import InputError
 from hopbench.loading.job import Job
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import Cell
-from hopbench.running.contenders import resolve
+from hopbench.running.contenders import resolve_all
+from hopbench.running.environment import packages_folder
+from hopbench.running.findings import recall
 from hopbench.running.matrix import Matrix
 from hopbench.running.trial import Trial
 from hopbench.running.waves import Status, plan_waves, run_wave
@@ -20,25 +22,42 @@ class Run:
 
     def __init__(self, matrix: Matrix, record: Record) -> None:
         self.matrix, self.record = matrix, record
-        contenders = [resolve(flag, matrix.patience) for flag in matrix.backends]
-        self._contenders = {contender.label: contender for contender in contenders}
-        if len(self._contenders) < len(contenders):
-            raise InputError(f"two backends have one name in {quote(matrix.backends)}: rename one")
-        self._graphs = matrix.load_graphs()
+        self._contenders = resolve_all(matrix.backends, matrix.patience)
+        self._graphs, contenders = matrix.load_graphs(), list(self._contenders.values())
         cells = [cell for name, loaded in self._graphs.items() for cell in matrix.cells(name, loaded, contenders)]
-        # What a backend lacks is left out, unless that would leave no trace of the backend or the set-up.
-        able = [cell for cell in cells if not self._lacks(cell)]
-        backends, setups = {(cell.graph, cell.backend) for cell in able}, set(map(_setup, able))
-        self.cells = [
-            cell
-            for cell in cells
-            if not self._lacks(cell) or (cell.graph, cell.backend) not in backends or _setup(cell) not in setups
-        ]
+        self.cells = list(self._worth_a_row(cells))
+        digests = {cell.graph: cell.graph_digest for cell in cells}
+        for result in record.cells:
+            if digests.get(result.get("graph", ""), result.get("graph_digest")) != result.get("graph_digest"):
+                raise InputError(f"{result['graph']} has changed since this record was begun: start a new run")
+        # What was skipped is judged again: the peer may have been installed since.
         record.cells = [
-            result for result in record.cells if result["verdict"] != "skipped" or Cell.from_json(result) not in cells
+            each for each in record.cells if each["verdict"] != "skipped" or each["backend"] not in self._contenders
         ]
         done = [Cell.from_json(result) for result in record.cells]
         self.remaining = [cell for cell in self.cells if cell not in done]
+
+    def _worth_a_row(self, cells: list[Cell]) -> Iterator[Cell]:
+        """What a backend lacks is left out, unless that would leave no trace of the backend or the set-up."""
+        able = [cell for cell in cells if not self._lacks(cell)]
+        backends, setups = {(cell.graph, cell.backend) for cell in able}, set(map(_setup, able))
+        for cell in cells:
+            untraced = (
+                _setup(cell) not in setups and not self._contenders[cell.backend].absent and self._asked_for(cell)
+            )
+            if not self._lacks(cell) or (cell.graph, cell.backend) not in backends or untraced:
+                backends.add((cell.graph, cell.backend))
+                setups.add(_setup(cell))
+                yield cell
+
+    def _asked_for(self, cell: Cell) -> bool:
+        """No one expects thread workers of a peer unless a flag names them."""
+        return cell.start_method != "thread" or self.matrix.start_methods != Matrix.start_methods
+
+    @property
+    def notes(self) -> dict[str, list[str]]:
+        """How each graph that came from a text file was read."""
+        return {name: loaded.notes for name, loaded in self._graphs.items() if not loaded.shape}
 
     def _lacks(self, cell: Cell) -> str | None:
         typed = self._graphs[cell.graph].graph.typed
@@ -50,7 +69,9 @@ class Run:
         self.record.save(path)
         for result in self._measure(status):
             contender = self._contenders[result["backend"]]
-            result["rerun"] = Cell.from_json(result).rerun(contender.flag, self.matrix.patience_flags)
+            result["rerun"] = Cell.from_json(result).rerun(contender.flag, self.matrix.patience.flags)
+            if result["verdict"] == "ok":
+                result["known_defects"] = recall(contender, result["proof"]["versions"])
             self.record.cells.append(result)
             self.record.save(path)
             yield result
@@ -64,11 +85,12 @@ class Run:
                 yield cell.result("skipped", reason)
             else:
                 runnable.append(cell)
-        for name in {cell.graph for cell in runnable if cell.backend == "native"}:
+        for name in {cell.graph for cell in runnable if self._contenders[cell.backend].name == "native"}:
             # A first compile is no part of any cell's first batch.
             Job(NeighborSampler(self._graphs[name].graph, [1]), None).load_kernels()
         for wave in plan_waves(runnable):
             graph = self._graphs[wave[0].graph].graph
+            graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
             trials = [Trial(cell, self._contenders[cell.backend], graph, matrix.patience) for cell in wave]
             yield from run_wave(trials, matrix.rounds, matrix.seconds, status)
 

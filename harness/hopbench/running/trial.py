@@ -26,7 +26,10 @@ class TrialEndedError(Exception):
 
 
 class Trial:
-    """Call `start`, `time` once a round, then `finish`. Each may raise TrialEndedError. Always `close`."""
+    """Call `launch`, `await_imports`, `start`, `time` once a round, then `finish`. Always `close`.
+
+    Each step may raise TrialEndedError.
+    """
 
     def __init__(self, cell: Cell, contender: Contender, graph: Graph, patience: Patience) -> None:
         self.cell, self.samples = cell, list[list[float]]()
@@ -35,14 +38,20 @@ class Trial:
         self._figures: dict[str, Any] = {}
         self._child: Child | None = None
 
-    def start(self) -> None:
-        """Start the child, build the feed and run its first epoch."""
+    def launch(self) -> None:
+        """Start the child and let it import, which the children of a wave may do side by side."""
         try:
             self._child = start_child(self._contender.python, self._patience)
         except OSError as error:
             raise TrialEndedError(self._result("failed", f"cannot start its process: {error}")) from error
-        backend, handle = self._contender.name, self._graph.handle()
-        self._figures |= self._request("set_up", backend=backend, cell=vars(self.cell), graph=handle)
+        self._child.send({"do": "import", "backend": self._contender.name})
+
+    def await_imports(self) -> None:
+        self._reply("import")
+
+    def start(self) -> None:
+        """Build the feed and run its first epoch."""
+        self._figures |= self._request("set_up", cell=vars(self.cell), graph=self._graph.handle())
         self._figures |= self._request("warm_up", self._paced_probe())
         self._probe_memory()
         self._settle()
@@ -95,14 +104,19 @@ class Trial:
 
     def _request(self, action: str, each_tick: Callable[[], None] | None = None, **arguments: Any) -> Message:
         assert self._child
+        self._child.send({"do": action, **arguments})
+        return self._reply(action, each_tick)
+
+    def _reply(self, action: str, each_tick: Callable[[], None] | None = None) -> Message:
+        assert self._child
         try:
-            reply = self._child.request({"do": action, **arguments}, each_tick)
+            reply = self._child.receive(each_tick)
         except ChildLostError as error:
             lost = self._result(error.verdict, error.reason, step=action, output=error.output, stacks=error.stacks)
             raise TrialEndedError(lost) from error
         del reply["done"]
         if "error" in reply:
-            verdict = "refused" if action == "set_up" and reply["deliberate"] else "failed"
+            verdict = "failed" if reply["verdict"] == "refused" and action != "set_up" else reply["verdict"]
             output = f"{self._child.output}\n{reply['traceback']}".strip()
             raise TrialEndedError(self._result(verdict, reply["error"], step=action, output=output))
         return reply

@@ -16,6 +16,8 @@ from hopbench.running.trial import Trial, TrialEndedError
 WAVE_SIZE = 6
 # A cell so slow that this many rounds use up its time sits out the rest.
 FEWEST_ROUNDS = 3
+# What a child may take by importing its framework, with room to spare.
+_INTERPRETER_BYTES = 1 << 30
 
 Status = Callable[[str, Cell], None]
 
@@ -52,9 +54,21 @@ class _Wave:
 
     def run(self, waiting: deque[Trial], rounds: int, seconds: float) -> Iterator[Result]:
         while waiting and self._has_room():
-            self._live.append(trial := waiting.popleft())
-            self._children.callback(trial.close)
-            yield from self._step(trial, "starting", lambda trial: trial.start())
+            # Importing takes seconds and is not timed, so a few children do it at once.
+            started = len(self._live)
+            while waiting and len(self._live) - started < min(WAVE_SIZE, available_memory() // _INTERPRETER_BYTES or 1):
+                self._live.append(trial := waiting.popleft())
+                self._children.callback(trial.close)
+                yield from self._step(trial, "starting", lambda trial: trial.launch())
+            for trial in self._live[started:]:
+                yield from self._step(trial, "importing", lambda trial: trial.await_imports())
+            for trial in self._live[started:]:
+                if self._has_room():
+                    yield from self._step(trial, "setting up", lambda trial: trial.start())
+                else:
+                    while trial in self._live:
+                        waiting.appendleft(self._live.pop())
+                        waiting[0].close()
         for number in range(rounds):
             # Forwards, then backwards: a steady drift in the machine's speed then favours no cell.
             for trial in self._live[:: -1 if number % 2 else 1]:
@@ -67,7 +81,7 @@ class _Wave:
     def _has_room(self) -> bool:
         """Whether a cell three times as large as the largest so far would fit."""
         largest = max((trial.usage.private + trial.usage.shared for trial in self._live), default=0)
-        return not self._live or available_memory() > 3 * largest + (1 << 30)
+        return not largest or available_memory() > 3 * largest + (1 << 30)
 
     def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Result]:
         self._status(doing, trial.cell)

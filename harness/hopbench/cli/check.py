@@ -1,0 +1,61 @@
+"""`hopbench check`."""
+
+from contextlib import closing
+from typing import Annotated, Any, cast
+
+import typer
+
+from hopbench.cli.options import Backends, Deadline, Limit, Out, Strict, option, words
+
+
+def check(
+    backend: Backends = None,
+    only: Annotated[
+        list[str] | None,
+        option(
+            "--check",
+            "Checks by name, or the groups structure, distribution, streams, repeatability, bad-ids. Default: all.",
+            metavar="A,B",
+        ),
+    ] = None,
+    deadline: Deadline = None,
+    limit: Limit = None,
+    out: Out = None,
+    strict: Strict = False,
+) -> None:
+    """Run the conformance suite on each backend, and show what it finds.
+
+    Example: hopbench check --backend native,dgl
+    """
+    from hopbench.backends.registry import BUILT_IN
+    from hopbench.conformance.suite import select
+    from hopbench.processes.supervisor import Patience
+    from hopbench.records.record import BAD_VERDICTS
+    from hopbench.report.checks import show_checks, show_progress_row
+    from hopbench.report.progress import progress
+    from hopbench.report.terminal import console, say
+    from hopbench.running.conform import conform
+    from hopbench.running.contenders import resolve_all
+    from hopbench.running.destination import new_record, set_aside
+
+    checks, patience = select(words("--check", only) or ()), Patience.of(deadline, limit)
+    record, path = new_record("check", out)
+    contenders = list(resolve_all(words("--backend", backend) or tuple(BUILT_IN), patience).values())
+    set_aside(path)
+    stdout, stderr, interrupted = console(), console(stderr=True), False
+    with progress(stderr) as status:
+        results = conform(contenders, checks, patience, record, path, lambda label, name: status(f"{label}: {name}"))
+        try:
+            with closing(cast(Any, results)):
+                for result in results:
+                    own = [cell for cell in record.cells if cell["backend"] == result["backend"]]
+                    show_progress_row(stderr, result, own, len(checks))
+        except KeyboardInterrupt:
+            interrupted = True
+            record.save(path)
+    show_checks(stdout, record.cells)
+    say(stdout)
+    say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
+    raise typer.Exit(
+        130 if interrupted else int(strict and any(cell["verdict"] in BAD_VERDICTS for cell in record.cells))
+    )

@@ -1,0 +1,101 @@
+"""The backend under test, as a check sees it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from hopbench.backends.base import Backend, Setup
+from hopbench.checks.chance import is_surprising, percent
+from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
+from hopbench.checks.violation import RULES, Violation
+from hopbench.conformance.case import Case
+from hopbench.graphs.schema import EdgeType
+from hopbench.sampling.batch import Batch
+from hopbench.sampling.spec import Spec
+
+SEED = 1
+
+
+class UnmetError(Exception):
+    """A check's expectation was not met by the subject's current input."""
+
+    def __init__(self, expected: str, got: str) -> None:
+        super().__init__(f"expected {expected}; got {got}")
+        self.expected, self.got = expected, got
+
+    @classmethod
+    def of(cls, violation: Violation) -> "UnmetError":
+        return cls(RULES[violation.rule], violation.message)
+
+
+class NotApplicableError(Exception):
+    """The backend declares that it lacks what the check is about."""
+
+
+class Subject:
+    """Runs cases with the backend's defaults, and no remedies. `note` hears of each input before it is run."""
+
+    def __init__(self, backend: Backend, note: Callable[[str], None] = lambda text: None) -> None:
+        self.backend, self._note = backend, note
+        self.input = ""
+        self.threads = 1
+        self.comparisons = 0  # the statistical ones so far, each of which may raise a false alarm
+        self.shared: dict[Any, Any] = {}  # experiments that several checks judge
+
+    def announce(self, text: str) -> None:
+        self.input = text
+        self._note(text)
+
+    def spec(self, case: Case) -> Spec:
+        if case.typed and not self.backend.typed:
+            raise NotApplicableError("it has no typed graphs")
+        return case.spec(self.backend.frontiers[0])
+
+    def batches(self, case: Case, count: int = 1, seed: int = SEED) -> Iterator[Batch]:
+        """`count` batches of the case's seeds, from one bare sampler."""
+        self.announce(f"{case}" + f"; {self.threads} threads" * (self.threads > 1))
+        setup = Setup(threads=self.threads, seed=seed, tuned=False)
+        feed = self.backend.bare(case.graph, self.spec(case), [case.given_seeds for _ in range(count)], setup)
+        try:
+            for batch in feed.epoch():
+                self._note("")
+                yield feed.to_batch(batch)
+        finally:
+            feed.close()
+
+    def epochs(
+        self, case: Case, batch_size: int, workers: int = 0, start_method: str | None = None, count: int = 1
+    ) -> list[list[Batch]]:
+        """`count` epochs of one loader. The start method is the backend's first unless one is given."""
+        if workers and (start_method := start_method or next(iter(self.backend.start_methods), None)) is None:
+            raise NotApplicableError("it has no workers")
+        if workers and start_method not in self.backend.start_methods:
+            raise NotApplicableError(f"it has no {start_method} workers")
+        self.announce(f"{case}; batches of {batch_size}; {f'{workers} {start_method}' if workers else 'no'} workers")
+        setup = Setup(batch_size, workers, start_method, seed=SEED, tuned=False)
+        feed = self.backend.loader(case.graph, self.spec(case), case.given_seeds, setup)
+        most = 2 * sum(map(len, case.seeds.values())) + 1
+        epochs: list[list[Batch]] = []
+        try:
+            for _ in range(count):
+                epochs.append([])
+                for batch in feed.epoch():
+                    self._note("")
+                    epochs[-1].append(feed.to_batch(batch))
+                    if len(epochs[-1]) > most:
+                        raise UnmetError(RULES["each-seed-once"], "an epoch that does not end")
+        finally:
+            feed.close()
+        return epochs
+
+    def read(self, case: Case, batch: Batch) -> tuple[dict[str, Nodes], dict[EdgeType, Edges]]:
+        try:
+            return read_batch(case.graph.schema, self.spec(case).num_hops, batch)
+        except MalformedError as error:
+            raise UnmetError.of(error.violation) from None
+
+    def expect(self, what: str, count: float, trials: float, share: float, unit: str = "draws") -> None:
+        """Require that `what`, whose chance is `share`, happened about as often as it should."""
+        self.comparisons += 1
+        if is_surprising(count, trials, share):
+            got = f"{percent(count / trials)} ({count:,.0f} of {trials:,.0f})"
+            raise UnmetError(f"{what} in {percent(share)} of {unit}", got)

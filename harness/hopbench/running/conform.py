@@ -1,0 +1,104 @@
+"""A conformance run: the suite's checks on each backend, in supervised children, into a record."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from shlex import join
+
+from hopbench.conformance.suite import Check, expectation
+from hopbench.processes.channel import Message
+from hopbench.processes.supervisor import Child, ChildLostError, Patience
+from hopbench.records.privacy import without_paths
+from hopbench.records.record import BAD_VERDICTS, Record, Result
+from hopbench.running.contenders import Contender
+from hopbench.running.environment import start_child
+from hopbench.running.findings import remember
+
+Status = Callable[[str, str], None]
+
+
+def conform(
+    contenders: Sequence[Contender],
+    checks: Sequence[Check],
+    patience: Patience,
+    record: Record,
+    path: Path,
+    status: Status,
+) -> Iterator[Result]:
+    """Each check's result on each backend. It is in the record at `path` by the time it is yielded."""
+    record.extra["complete"] = False
+    record.save(path)
+    for contender in contenders:
+        with _Examiner(contender, patience) as examiner:
+            for check in sorted(checks, key=lambda check: check.stage):
+                status(contender.label, check.name)
+                record.cells.append(result := examiner.result(check))
+                record.save(path)
+                yield result
+    record.extra["complete"] = True
+    record.save(path)
+
+
+class _Examiner(ExitStack):
+    """Runs one backend's checks. A child serves until it raises, is lost, or may be damaged."""
+
+    def __init__(self, contender: Contender, patience: Patience) -> None:
+        super().__init__()
+        self._contender, self._patience = contender, patience
+        self._child: Child | None = None
+        self._versions: dict[str, str] = {}
+        # The outcome of every check, once the backend has proved unable to start.
+        self._unable: Message | None = {"verdict": "skipped", "reason": contender.absent} if contender.absent else None
+
+    def result(self, check: Check) -> Result:
+        if self._child is None and self._unable is None:
+            self._start()
+        start = time.monotonic()
+        outcome, finding = self._unable or self._ask({"do": "conform", "check": check.name}), None
+        seconds = round(time.monotonic() - start, 2)
+        if outcome["verdict"] in BAD_VERDICTS and not self._unable:
+            outcome = {"expected": expectation(check), "got": outcome["reason"]} | outcome
+            finding, reason = self._contender.excuses.get(check.name, ("defect", ""))
+            if outcome["verdict"] in ("crashed", "hung"):  # nothing excuses these
+                finding = "defect"
+            elif reason:
+                outcome |= {"verdict": "skipped", "reason": reason}
+        if not self._unable:
+            remember(self._contender, self._versions, check.name, finding == "defect")
+        if check.corrupts or "output" in outcome:
+            self.close()
+            self._child = None
+        texts = {name: without_paths(value) for name, value in outcome.items() if isinstance(value, str)}
+        flags = [f"--backend={self._contender.flag}", f"--check={check.name}", *self._patience.flags]
+        return {
+            "backend": self._contender.label,
+            **outcome | texts,
+            "check": check.name,
+            "group": check.group,
+            "finding": finding,
+            "seconds": seconds,
+            "proof": {"versions": self._versions},
+            "rerun": join(["hopbench", "check", *flags]),
+        }
+
+    def _start(self) -> None:
+        self._child = self.enter_context(start_child(self._contender.python, self._patience))
+        if "verdict" in (reply := self._ask({"do": "examine", "backend": self._contender.name})):
+            self._unable = reply
+        else:
+            self._versions = reply["versions"]
+
+    def _ask(self, request: Message) -> Message:
+        """The reply, or the verdict that an error or the child's loss amounts to."""
+        assert self._child
+        try:
+            reply = self._child.request(request)
+        except ChildLostError as error:
+            lost = {"verdict": error.verdict, "reason": error.reason, "output": error.output, "stacks": error.stacks}
+            return {**lost, "input": self._child.note}
+        del reply["done"]
+        if "error" in reply:
+            output = f"{self._child.output}\n{reply['traceback']}".strip()
+            return {"verdict": reply["verdict"], "reason": reply["error"], "output": output, "input": self._child.note}
+        return reply

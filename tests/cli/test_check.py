@@ -1,0 +1,61 @@
+"""`hopbench check`, and how backends are named, as a user runs them."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from support.commands import BRIEF, BROKEN, FAULTY, cells_of, hopbench
+
+
+def test_findings_are_kept_apart_shown_in_full_and_can_be_rerun(tmp_path):
+    checks = "--check=no-seeds,repeated-seeds,thread-counts,huge-id"
+    backends = f"--backend={BROKEN}:Excused,{FAULTY}:Raises@mine,dgl"
+    done = hopbench("check", backends, checks, "--out=a.json", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    cells = {(cell["backend"], cell["check"]): cell for cell in cells_of(tmp_path / "a.json")}
+    assert [(cell["verdict"], cell["finding"]) for cell in cells.values()] == [
+        ("ok", None),
+        ("skipped", "difference"),
+        ("skipped", "unpromised"),
+        ("crashed", "defect"),
+        *[("failed", "defect")] * 4,
+        *[("skipped", None)] * 4,
+    ]
+    rows = [line.split() for line in done.stdout.splitlines()]
+    assert ["group", "check", "Excused", "Raises@mine", "dgl"] in rows
+    assert ["repeated-seeds", "differs", "failed", "skipped"] in rows
+    assert "hopbench peers install dgl" in done.stdout
+    crash = cells["Excused", "huge-id"]
+    assert (crash["input"], crash["expected"]) == ("3 nodes; edges 1>0 2>0; seeds 1000000000; fanouts 2", "an error")
+    assert all(crash[field] in done.stdout for field in ("input", "got", "rerun"))
+    assert hopbench(*shlex.split(crash["rerun"])[1:], "--strict", cwd=tmp_path).returncode == 1
+
+    flags = ["--graph=tiny", "--level=sampler", "--batches=2", "--out=b.json", *BRIEF]
+    done = hopbench("run", f"--backend={BROKEN}:Excused", *flags, cwd=tmp_path)
+    assert "Excused has defects that these workloads did not show (huge-id)" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("sampler", "level", "rule"),
+    [("FloydOffByOne", "sampler", "distribution"), ("WorkersShareAStream", "loader", "stream")],
+)
+def test_a_runs_verdict_covers_the_distribution_and_the_streams(tmp_path, sampler, level, rule):
+    flags = ["--graph=tiny", f"--level={level}", "--workers=2", "--start-method=fork", "--out=a.json", *BRIEF]
+    hopbench("run", f"--backend={BROKEN}:{sampler}", *flags, cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert (cell["verdict"], cell["reason"].partition(":")[0]) == ("wrong", rule)
+    assert cell["seconds_per_batch"] > 0
+
+
+def test_an_absent_peer_is_skipped_with_the_command_that_installs_it(tmp_path):
+    backends = f"--backend=pyg-lib,dgl={sys.executable}"
+    done = hopbench("run", backends, "--graph=tiny", "--level=sampler", "--out=a.json", "--strict", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    for cell in (cells := cells_of(tmp_path / "a.json")):
+        assert cell["verdict"] == "skipped"
+        assert f"`hopbench peers install {cell['backend']}`" in cell["reason"]
+        assert cell["reason"] in done.stdout
+    assert [cell["backend"] for cell in cells] == ["pyg-lib", "dgl"]
+    assert json.loads(hopbench("peers", "list", "--json", cwd=tmp_path).stdout) == []

@@ -1,0 +1,124 @@
+"""Every check passes a sound sampler and fails a broken one."""
+
+import math
+from functools import cache
+
+import pytest
+import torch
+from scipy.stats import binom
+
+import hopbench as hb
+from hopbench.checks.chance import FALSE_ALARM, is_surprising
+from hopbench.conformance.subject import Subject
+from hopbench.conformance.suite import CHECKS, judge, select
+from support import broken_samplers
+
+CAUGHT_BY = {
+    "SwappedDirection": ["ordinary"],
+    "ShiftedEdgeIds": ["ordinary"],
+    "HiddenReplacement": ["ordinary"],
+    "CapsReplacement": ["replacement"],
+    "CapsAllNeighbours": ["all-neighbours"],
+    "ZeroMeansAll": ["zero-fanout"],
+    "MergesParallelEdges": ["parallel-edges"],
+    "DrawsFromEmptyRows": ["empty-rows"],
+    "FloatsWhenEmpty": ["no-seeds", "no-edges"],
+    "MergesRepeatedSeeds": ["repeated-seeds"],
+    "DropsEmptyTypes": ["empty-types"],
+    "OneFanoutForAllTypes": ["typed", "sink-types", "source-types", "mixed-seeds"],
+    "RolledFeatures": ["features"],
+    "RacesOnThreads": ["threaded"],
+    "DropsLastBatch": ["epoch"],
+    "ReusesItsBuffer": ["epoch"],
+    "ReversesBatches": ["seed-order"],
+    "FloydOffByOne": ["neighbours", "subsets", "later-hops", "typed-draws", "threaded-draws"],
+    "FirstK": ["neighbours", "hubs"],
+    "ModuloBias": ["hubs", "hubs-replace"],
+    "FewBits": ["hubs-replace"],
+    "RoundsToNearest": ["neighbours-replace"],
+    "Window": ["subsets", "subsets-replace", "hubs"],
+    "SlightBias": ["neighbours"],
+    "SlightHubBias": ["hubs"],
+    "SeedsShareAStream": ["seeds", "threaded-seeds"],
+    "HopsShareAStream": ["hops"],
+    "TypesShareAStream": ["edge-types"],
+    "IgnoresTheKey": ["batches", "same-seed", "workers-thread"],
+    "KeyPlusRow": ["batches"],
+    "WorkersShareAStream": ["workers-fork", "worker-counts"],
+    "ReplaysEpochs": ["epochs", "epochs-fork", "epochs-thread"],
+    "Unseeded": ["same-seed"],
+    "DependsOnThreads": ["thread-counts"],
+    "WrapsBadIds": ["huge-id", "id-past-end", "negative-id"],
+}
+# These repeat the fork checks with workers that are slow to start. `make test-peers` runs them.
+QUICK = [check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver"))]
+
+
+@pytest.fixture(autouse=True)
+def _keep_the_thread_count():
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
+
+
+def outcome(sampler, check):
+    return judge(Subject(getattr(broken_samplers, sampler)()), select((check,))[0])
+
+
+@cache
+def native(check):
+    return judge(Subject(hb.get_backend("native")), select((check,))[0])
+
+
+@pytest.mark.parametrize("check", QUICK)
+def test_native_passes(check):
+    assert native(check)["verdict"] == "ok", native(check)
+
+
+@pytest.mark.parametrize(("sampler", "check"), [(name, each) for name, own in CAUGHT_BY.items() for each in own])
+def test_a_broken_sampler_is_caught(sampler, check):
+    found = outcome(sampler, check)
+    assert found["verdict"] == "wrong"
+    assert all(found[field] for field in ("input", "expected", "got"))
+
+
+@pytest.mark.parametrize("check", QUICK)
+def test_the_sampler_that_they_break_passes(check):
+    assert outcome("Sound", check)["verdict"] == "ok"
+
+
+def test_every_check_is_proved():
+    assert {check for own in CAUGHT_BY.values() for check in own} == set(QUICK)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "check"),
+    [("FloydOffByOne", "seeds"), ("FloydOffByOne", "batches"), ("Window", "neighbours"), ("ModuloBias", "neighbours")],
+)
+def test_a_fault_is_not_blamed_on_another_check(sampler, check):
+    assert outcome(sampler, check)["verdict"] == "ok"
+
+
+def test_a_failure_shows_the_smallest_input():
+    assert outcome("MergesRepeatedSeeds", "repeated-seeds")["input"] == (
+        "2 nodes; edges 1>0; seeds 0 0; fanouts -1; frontier new"
+    )
+    assert outcome("CapsAllNeighbours", "all-neighbours")["input"].count(">") == 11
+    found = outcome("FloydOffByOne", "neighbours")
+    assert (found["input"], found["expected"], found["got"]) == (
+        "a node with 3 in-edges; fanouts 1",
+        "neighbour 3 of 3 in 33.33% of samples",
+        "0% (0 of 600)",
+    )
+
+
+def test_the_suite_keeps_its_stated_false_alarm_rate():
+    comparisons = sum(native(check)["comparisons"] for check in QUICK)
+    comparisons += 2 * (native("workers-fork")["comparisons"] + native("epochs-fork")["comparisons"])
+    assert 0 < comparisons * FALSE_ALARM <= 1e-5
+
+
+@pytest.mark.parametrize(("trials", "share"), [(10, 0.01), (600, 1 / 3), (8000, 1e-7), (100_000, 0.5)])
+def test_one_comparison_keeps_its_rate(trials, share):
+    alarms = [count for count in range(trials + 1) if is_surprising(count, trials, share)]
+    assert 0 < math.fsum(binom.pmf(alarms, trials, share)) <= FALSE_ALARM

@@ -1,0 +1,76 @@
+"""The adapters under `hopbench run`, and behind the sampler API."""
+
+import os
+import subprocess
+
+import pytest
+
+from hopbench.backends.environments import PEERS
+from hopbench.running.contenders import default_python
+from hopbench.running.environment import packages_folder
+from hopkernels.cache import cache_folder
+from support.commands import BRIEF, cells_of, hopbench, side_by_side
+
+GRAPHS = ("arxiv-like@0.02", "mag-like@0.005")
+KERNELS = {"pyg-lib": "pyg-lib", "torch-sparse": "torch-sparse", "graphbolt": "FusedCSCSamplingGraph"}
+
+
+@pytest.fixture(scope="module")
+def cells(tmp_path_factory):
+    flags = ["--batch-size=256", "--batches=8", "--start-method=fork,spawn,forkserver", *BRIEF]
+    return side_by_side([["run", f"--graph={graph}", *flags] for graph in GRAPHS], tmp_path_factory.mktemp("run"))
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("backend", PEERS)
+def test_every_setup_is_timed_on_equal_work(cells, backend):
+    own = [cell for cell in cells if cell["backend"] == backend]
+    assert [cell["start_method"] for cell in own] == [None, None, "fork", "spawn", "forkserver"] * len(GRAPHS)
+    for cell in own:
+        expected = ("wrong", "distribution") if backend == "torch-sparse" else ("ok", "")
+        assert (cell["verdict"], cell["reason"].partition(":")[0]) == expected, cell["reason"]
+        same = ("graph", "frontier", "level", "workers", "start_method")
+        (native,) = (each for each in cells if each["backend"] == "native" and all(each[n] == cell[n] for n in same))
+        assert cell["edges_per_batch"] == pytest.approx(native["edges_per_batch"], rel=0.02)
+        assert cell["proof"]["start_methods"] == [cell["start_method"]] * bool(cell["workers"])
+        assert cell["proof"]["kernel"] == KERNELS.get(backend, "sample_neighbors" + "_fused" * (cell["threads"] > 1))
+
+
+def under_peer(name, code):
+    environment = os.environ | {"PYTHONPATH": str(packages_folder()), "HOPBENCH_CACHE": str(cache_folder())}
+    done = subprocess.run([default_python(name), "-c", code, name], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+@pytest.mark.parametrize("backend", PEERS)
+def test_the_sampler_api(backend):
+    code = """if True:
+        import sys, hopbench as hb
+        backend = hb.get_backend(sys.argv[1])
+        odd = hb.Graph.from_typed_edges({("a:b", "x__y", "c"): ([0, 1], [0, 0]), ("c", "z z", "a:b"): ([0], [1])})
+        for graph, seeds in ((hb.load_graph("tiny"), [5, 1, 9]), (odd, {"c": [0]})):
+            spec = hb.Spec([4, 3], frontier=backend.frontiers[0])
+            sampler = backend.sampler(graph, spec)
+            print(hb.check_batch(graph, spec, seeds, sampler.sample(seeds, key=3)))
+        sampler = backend.sampler(hb.load_graph("tiny"), spec)
+        first, *others = (sampler.sample(range(50), key).edge.tolist() for key in (1, 1, 2))
+        print([first == other for other in others])
+        try:
+            sampler.sample([10**9])
+        except hb.HopbenchError as error:
+            print(error)
+    """
+    *lines, error = under_peer(backend, code)
+    assert lines == ["[]", "[]", "[True, False]"]
+    assert "seed 1000000000 is out of range" in error
+
+
+def test_two_interpreters_of_one_peer_are_compared(tmp_path):
+    backends = (
+        f"--backend=dgl@old={default_python('dgl')},dgl@new={default_python('dgl')},dgl={default_python('pyg-lib')}"
+    )
+    done = hopbench("run", backends, "--graph=tiny", "--level=sampler", "--out=a.json", *BRIEF, cwd=tmp_path)
+    verdicts = {cell["backend"]: cell["verdict"] for cell in cells_of(tmp_path / "a.json")}
+    assert verdicts == {"dgl@old": "ok", "dgl@new": "ok", "dgl": "skipped"}
+    assert "×" in done.stdout

@@ -1,0 +1,64 @@
+"""What `hopbench check` finds in the pinned peers, which is what docs/peers.md lists."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support.commands import side_by_side
+
+BAD_IDS = {"huge-id", "id-past-end", "negative-id"}
+DEFECTS = {
+    "native": set(),
+    "pyg-lib": {"repeated-seeds", "hubs", "hubs-replace", *BAD_IDS},
+    "torch-sparse": {"neighbours", "subsets", "later-hops", "typed-draws", "threaded-draws", *BAD_IDS},
+    "dgl": {"workers-fork", "epochs-fork", "source-types", *BAD_IDS},
+    "graphbolt": {"workers-fork", "no-edges", "sink-types"},
+}
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    commands = [["check", f"--backend={name}"] for name in reversed(DEFECTS)]
+    return {(cell["backend"], cell["check"]): cell for cell in side_by_side(commands, tmp_path_factory.mktemp("check"))}
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("backend", DEFECTS)
+def test_exactly_the_known_defects_are_found(found, backend):
+    defects = {check for (name, check), cell in found.items() if name == backend and cell["finding"] == "defect"}
+    # Whether reading next to an array ends in an error is a matter of luck.
+    assert defects - {"id-past-end", "negative-id"} == DEFECTS[backend] - {"id-past-end", "negative-id"}
+
+
+def test_native_passes_every_check(found):
+    assert {cell["verdict"] for (name, _), cell in found.items() if name == "native"} == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("backend", "check", "shown"),
+    [
+        ("torch-sparse", "neighbours", r"3 in-edges; fanouts 1 \| neighbour 3 of 3 .* \| 0% \(0 of"),
+        ("pyg-lib", "hubs", r"40,000 in-edges.* \| the first half .* \| 6[01]\.\d+%"),
+        ("pyg-lib", "repeated-seeds", r"seeds 0 0.* \| edge 0>0 is not in the graph"),
+        ("dgl", "workers-fork", "share 10 of their 10 edges"),
+        ("dgl", "epochs-fork", "share 10 of their 10 edges"),
+        ("graphbolt", "workers-fork", "share 10 of their 10 edges"),
+        *((name, "huge-id", "seeds 1000000000.*SIGSEGV") for name in ("pyg-lib", "torch-sparse", "dgl")),
+    ],
+)
+def test_a_finding_shows_its_input_and_what_came(found, backend, check, shown):
+    assert re.search(shown, " | ".join(found[backend, check][field] for field in ("input", "expected", "got")))
+
+
+def test_what_was_never_promised_is_no_defect(found):
+    assert found["dgl", "repeated-seeds"]["finding"] == "difference"
+    assert {found[name, "worker-counts"]["finding"] for name in DEFECTS if name != "native"} == {"unpromised"}
+
+
+def test_the_docs_give_a_command_for_each_defect():
+    page = (Path(__file__).parents[2] / "docs" / "peers.md").read_text()
+    listed = {name: set() for name in DEFECTS}
+    for name, checks in re.findall(r"hopbench check --backend ([\w-]+) --check ([\w,-]+)", page):
+        listed[name] |= BAD_IDS if checks == "bad-ids" else set(checks.split(","))
+    assert listed == DEFECTS
