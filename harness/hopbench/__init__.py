@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hopbench.backends.base import Backend
+    from hopbench.backends.base import Backend, Feed, Setup
     from hopbench.backends.registry import get_backend
     from hopbench.checks.batch import check_batch
     from hopbench.checks.epoch import check_epoch
@@ -25,6 +25,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Backend",
     "Batch",
+    "Feed",
     "Graph",
     "HopbenchError",
     "HopbenchWarning",
@@ -32,6 +33,7 @@ __all__ = [
     "Loader",
     "NeighborSampler",
     "ResourceError",
+    "Setup",
     "Spec",
     "Violation",
     "WorkerError",
@@ -42,7 +44,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    "Backend": "backends.base",
+    **dict.fromkeys(("Backend", "Feed", "Setup"), "backends.base"),
     "Batch": "sampling.batch",
     "Graph": "graphs.graph",
     "Loader": "loading.loader",

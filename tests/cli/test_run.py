@@ -23,7 +23,6 @@ def test_a_run_times_checks_and_records_every_cell(tmp_path):
             *HOPBENCH[1:],
             "run",
             "--graph=triples.txt",
-            "--backend=native",
             "--workers=2",
             "--strict",
             *BRIEF,

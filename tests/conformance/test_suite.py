@@ -31,7 +31,7 @@ CAUGHT_BY = {
     "DropsLastBatch": ["epoch"],
     "ReusesItsBuffer": ["epoch"],
     "ReversesBatches": ["seed-order"],
-    "FloydOffByOne": ["neighbours", "subsets", "later-hops", "typed-draws", "threaded-draws"],
+    "FloydOffByOne": ["neighbours", "subsets", "later-hops", "typed-draws", "threaded-draws", "threaded-typed"],
     "FirstK": ["neighbours", "hubs"],
     "ModuloBias": ["hubs", "hubs-replace"],
     "FewBits": ["hubs-replace"],

@@ -10,8 +10,16 @@ from support.commands import side_by_side
 BAD_IDS = {"huge-id", "id-past-end", "negative-id"}
 DEFECTS = {
     "native": set(),
-    "pyg-lib": {"repeated-seeds", "hubs", "hubs-replace", *BAD_IDS},
-    "torch-sparse": {"neighbours", "subsets", "later-hops", "typed-draws", "threaded-draws", *BAD_IDS},
+    "pyg-lib": {"repeated-seeds", "hubs", "hubs-replace", "threaded-typed", *BAD_IDS},
+    "torch-sparse": {
+        "neighbours",
+        "subsets",
+        "later-hops",
+        "typed-draws",
+        "threaded-draws",
+        "threaded-typed",
+        *BAD_IDS,
+    },
     "dgl": {"workers-fork", "epochs-fork", "source-types", *BAD_IDS},
     "graphbolt": {"workers-fork", "no-edges", "sink-types"},
 }

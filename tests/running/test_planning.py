@@ -112,7 +112,7 @@ class Logged:
     def launch(self):
         pass
 
-    await_imports = launch
+    await_imports = begin_check = launch
 
     def start(self):
         self.usage = Usage(private=10**9)

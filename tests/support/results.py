@@ -1,7 +1,9 @@
 from hopbench.records.statistics import timing_fields
 from hopbench.running.cell import Cell
 
-CELL = Cell("native", "tiny", (), 10, 20, None, "node", (5, 5), False, "new", 4, 8, 0, "loader", 0, None, 1, "cpu")
+CELL = Cell(
+    "native", "tiny", (), False, 10, 20, None, "node", (5, 5), False, "new", 4, 8, 0, "loader", 0, None, 1, "cpu"
+)
 
 
 def result(rounds=(1.0, 1.0, 1.0), verdict="ok", edges=100.0, **changes):

@@ -58,6 +58,9 @@ class Backend:
         """An object with `graph`, `spec` and `sample(seeds, key)`."""
         raise NotImplementedError(f"{type(self).__name__} must define sampler(graph, spec, threads)")
 
+    def preload(self, setup: Setup) -> None:
+        """Import what this process will need. No backend's own imports are timed."""
+
     def bare(self, graph: Graph, spec: Spec, batches: Sequence[Any], setup: Setup) -> Feed:
         """The sampler alone, on each of `batches` of seeds. The seeds reach it unchecked."""
         sampler, keys = self.sampler(graph, spec, setup.threads), count(setup.seed << 32)

@@ -1,10 +1,11 @@
 """hopbench's own sampler and loader, as a backend."""
 
 import sys
+from importlib import import_module
 from typing import Any
 
 import hopbench
-from hopbench.backends.base import Backend
+from hopbench.backends.base import Backend, Setup
 from hopbench.graphs.graph import Graph
 from hopbench.sampling.native import NeighborSampler
 from hopbench.sampling.spec import Spec
@@ -16,6 +17,10 @@ class Native(Backend):
 
     def sampler(self, graph: Graph, spec: Spec, threads: int = 1) -> NeighborSampler:
         return NeighborSampler(graph, threads=threads, **vars(spec))
+
+    def preload(self, setup: Setup) -> None:
+        if setup.start_method not in ("spawn", "forkserver"):  # those workers import the kernels, and we need not
+            import_module("hopkernels.cpu.sampler")
 
     def proof(self) -> dict[str, Any]:
         from importlib.metadata import version

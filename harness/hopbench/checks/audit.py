@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.checks.chance import FALSE_ALARM, is_surprising, percent
+from hopbench.checks.chance import FALSE_ALARM, is_surprising, log_chance, percent
 from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
 from hopbench.checks.violation import Violation
 from hopbench.graphs.arrays import Array
@@ -82,15 +82,18 @@ class Audit:
         pairs = max(1, self._batches**2 * len(self._fanouts))
         if unlikely := [text for chance, text in self._repeats if chance < math.log(FALSE_ALARM / pairs)]:
             yield Violation("stream", f"{unlikely[0]} for their first seeds, so they share a random stream")
-        for (hop, number), (draws, *counts) in sorted(self._tallies.items()):
+        for _, message in sorted(self._biases()):
+            yield Violation("distribution", message)
+
+    def _biases(self) -> Iterator[tuple[float, str]]:
+        """Each count that is too far out, with the log of its chance."""
+        for (hop, number), (draws, *counts) in self._tallies.items():
+            top = f"to {_DEGREES[number + 1] - 1:,}" if number + 1 < len(_DEGREES) else "or more"
             for part, seen, due in zip(_PARTS, counts, counts[len(_PARTS) :], strict=False):
-                if draws and is_surprising(seen, draws, min(1.0, due / draws)):
-                    top = f"to {_DEGREES[number + 1] - 1:,}" if number + 1 < len(_DEGREES) else "or more"
-                    yield Violation(
-                        "distribution",
-                        f"at hop {hop + 1}, rows of in-degree {_DEGREES[number]:,} {top} gave their {part} "
-                        f"{percent(seen / draws)} of {draws:,.0f} draws, not {percent(due / draws)}",
-                    )
+                if draws and is_surprising(seen, draws, share := min(1.0, due / draws)):
+                    rows = f"in rows of {_DEGREES[number]:,} {top} edges at hop {hop + 1}"
+                    got = f"the {part} got {percent(seen / draws)} of {draws:,.0f} draws, not {percent(share)}"
+                    yield log_chance(seen, draws, share), f"{rows}, {got}"
 
 
 def _log_likeliest(degree: int, fanout: int, replace: bool) -> float:

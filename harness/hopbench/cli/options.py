@@ -21,7 +21,9 @@ AsJson = Annotated[bool, option("--json", "Print JSON.")]
 Backends = Annotated[
     list[str] | None,
     option(
-        "--backend", "NAME, NAME=PYTHON, NAME@LABEL=PYTHON or file.py:Class. Default: the five built in.", metavar="A,B"
+        "--backend",
+        "NAME, NAME=PYTHON, NAME@LABEL=PYTHON or file.py:Class. Default: native and the peers.",
+        metavar="A,B",
     ),
 ]
 Strict = Annotated[bool, option("--strict", "Exit with 1 unless every verdict is ok or skipped.")]

@@ -34,7 +34,7 @@ def run(
     header: Header = None,
     text_ids: TextIds = False,
     backend: Backends = None,
-    preset: Annotated[str | None, option("--preset", "quick: two forked workers, fewer batches.", "Matrix")] = None,
+    preset: Annotated[str | None, option("--preset", "quick: two forked workers, three rounds.", "Matrix")] = None,
     level: Annotated[Values, option("--level", "sampler, loader. Default: both.", "Matrix", "A,B")] = None,
     workers: Annotated[
         Values, option("--workers", "The loader's worker counts. Default: 0,2.", "Matrix", "N,N")
@@ -48,9 +48,11 @@ def run(
     fanouts: Annotated[Values, option("--fanouts", "One a hop; -1 takes all.", "Workload", "N,N")] = None,
     replace: Annotated[bool, option("--replace", "Draw with replacement.", "Workload")] = False,
     seed_type: Annotated[str | None, option("--seed-type", "The seeds' node type.", "Workload")] = None,
-    batch_size: Annotated[int | None, option("--batch-size", "Seeds a batch. Default: 1024.", "Workload")] = None,
+    batch_size: Annotated[
+        int | None, option("--batch-size", "Seeds a batch. Default: 1024, or 256 with no --graph.", "Workload")
+    ] = None,
     batches: Annotated[
-        int | None, option("--batches", "Batches an epoch. Default: 16, or 4 a worker.", "Workload")
+        int | None, option("--batches", "Batches an epoch. Default: 16, or 8 with no --graph.", "Workload")
     ] = None,
     seed: Annotated[int | None, option("--seed", "Chooses the seeds and the draws. Default: 0.", "Workload")] = None,
     rounds: Annotated[int | None, option("--rounds", "Timed rounds a cell. Default: 5.")] = None,
@@ -93,6 +95,7 @@ def run(
 
 
 def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bool, strict: bool) -> None:
+    from hopbench.backends.environments import PEERS
     from hopbench.records.record import BAD_VERDICTS
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
@@ -110,8 +113,15 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
         current = Run(matrix, record)
         if not resume:
             set_aside(path)
+        record.save(path)
         for name, notes in current.notes.items():
             say(stderr, f"{name}: {'; '.join(notes)}", "dim")
+        if (
+            "backends" not in flags
+            and not resume
+            and (absent := [name for name in PEERS if name not in matrix.backends])
+        ):
+            say(stderr, f"left out: {', '.join(absent)}. To compare with them: hopbench peers install", "dim")
         total = len(current.cells)
         results = current.results(path, lambda doing, cell: status(f"{cell_phrase(vars(cell))}: {doing}"))
         try:

@@ -80,9 +80,9 @@ def tree_places(subject: Subject) -> dict[str, Array]:
 
 def typed_places(subject: Subject) -> list[Array]:
     """For each of two edge types, the one pick by batch and seed."""
-    count, kinds = _MOST_SEEDS, [("leaf", relation, "seed") for relation in "rs"]
-    summary = f"a node with {DEGREE} in-edges of each of two types, {count:,} such seeds a batch"
+    count, kinds = _MOST_SEEDS, [(source, "to", "seed") for source in "ab"]
+    summary = f"a node with {DEGREE} in-edges from each of two node types, {count:,} such seeds a batch"
     edges = dict.fromkeys(kinds, fans(np.arange(count), 0, DEGREE))
-    case = Case(edges, {"leaf": DEGREE, "seed": count}, {"seed": np.arange(count)}, [1], summary=summary)
+    case = Case(edges, {"a": DEGREE, "b": DEGREE, "seed": count}, {"seed": np.arange(count)}, [1], summary=summary)
     batches = list(hop_edges(subject, case, ROWS // count))
     return [np.stack([places(*batch[kind, 0], count, 1, DEGREE).ravel() for batch in batches]) for kind in kinds]

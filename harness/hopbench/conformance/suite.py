@@ -53,6 +53,7 @@ CHECKS = (
     Check("later-hops", "distribution", distribution.later_hops),
     Check("typed-draws", "distribution", distribution.typed_draws),
     Check("threaded-draws", "distribution", distribution.threaded, threads=2),
+    Check("threaded-typed", "distribution", distribution.typed_draws, threads=2),
     Check("seeds", "streams", streams.seeds),
     Check("threaded-seeds", "streams", streams.seeds, threads=2),
     Check("hops", "streams", streams.hops),

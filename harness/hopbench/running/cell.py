@@ -18,6 +18,7 @@ class Cell:
     backend: str
     graph: str
     read_flags: tuple[str, ...]  # how the graph's file was read
+    typed: bool
     num_nodes: int
     num_edges: int
     graph_digest: str | None  # of a file's edges
@@ -64,7 +65,7 @@ class Cell:
             "frontier": self.frontier,
             "batch-size": self.batch_size,
             "batches": self.batches,
-            "seed-type": self.seed_type,
+            "seed-type": self.seed_type if self.typed else None,
             "seed": self.seed or None,
         }
         words = [f"--{name}={value}" for name, value in flags.items() if value is not None]

@@ -16,7 +16,7 @@ from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.limits import usable_cores
 from hopbench.processes.supervisor import Patience
 from hopbench.running.cell import LEVELS, Cell
-from hopbench.running.contenders import Contender
+from hopbench.running.contenders import Contender, default_python
 from hopbench.sampling.native import MAX_THREADS
 from hopbench.sampling.spec import FRONTIERS, Spec
 
@@ -24,7 +24,7 @@ PLACEMENTS = ("cpu",)
 FILE_FANOUTS = (15, 10, 5)
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "quick": {"workers": (2,), "start_methods": ("fork",), "batches": 8, "rounds": 3, "seconds": 1.0},
+    "quick": {"workers": (2,), "start_methods": ("fork",), "rounds": 3, "seconds": 1.0},
 }
 
 
@@ -98,8 +98,13 @@ class Matrix:
     def from_flags(cls, preset: str | None, stored: dict[str, Any], flags: dict[str, Any]) -> "Matrix":
         """Flags override a preset, and both override what a resumed record has."""
         chosen = stored | PRESETS[one_of("--preset", preset or "default", PRESETS)] | flags
-        if "scale" in flags and "graphs" not in stored | flags:
-            chosen["graphs"] = tuple(name.partition("@")[0] for name in chosen.get("graphs", cls.graphs))
+        if "graphs" in chosen:
+            # A peer that is absent gets a row only if it was asked for.
+            chosen.setdefault("backends", tuple(filter(default_python, BUILT_IN)))
+        else:  # a workload so light that the slowest peer leaves the run at about ten minutes
+            chosen = {"batch_size": 256, "batches": max(8, 4 * max(chosen.get("workers") or cls.workers))} | chosen
+            if "scale" in flags:
+                chosen["graphs"] = tuple(name.partition("@")[0] for name in cls.graphs)
         return cls.from_json(chosen)
 
     @property
@@ -128,6 +133,7 @@ class Matrix:
         workload: dict[str, Any] = {
             "graph": name,
             "read_flags": () if shape else self._read_flags(),
+            "typed": graph.typed,
             "num_nodes": graph.num_nodes,
             "num_edges": graph.num_edges,
             "graph_digest": None if shape else graph.digest(),

@@ -29,17 +29,18 @@ class Measurement:
     def __init__(self, beat: Callable[[], None]) -> None:
         self._beat = beat
 
-    def import_backend(self, backend: str) -> Message:
+    def import_backend(self, backend: str, cell: Message) -> Message:
         """Imports are not part of the set-up time."""
         import_module("torch")
-        self._backend = get_backend(backend)
+        self._cell, self._backend = Cell.from_json(cell), get_backend(backend)
+        self._backend.preload(self._cell.setup)
         return {}
 
-    def set_up(self, cell: Message, graph: list[Any]) -> Message:
+    def set_up(self, graph: list[Any]) -> Message:
         """Build the sampler or the loader."""
         import torch
 
-        self._cell, self._graph = Cell.from_json(cell), Graph.from_handle(graph)
+        self._graph = Graph.from_handle(graph)
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
         self._build()

@@ -36,6 +36,7 @@ class Run:
         ]
         done = [Cell.from_json(result) for result in record.cells]
         self.remaining = [cell for cell in self.cells if cell not in done]
+        record.extra |= {"matrix": asdict(matrix), "complete": False}
 
     def _worth_a_row(self, cells: list[Cell]) -> Iterator[Cell]:
         """What a backend lacks is left out, unless that would leave no trace of the backend or the set-up."""
@@ -60,13 +61,10 @@ class Run:
         return {name: loaded.notes for name, loaded in self._graphs.items() if not loaded.shape}
 
     def _lacks(self, cell: Cell) -> str | None:
-        typed = self._graphs[cell.graph].graph.typed
-        return self._contenders[cell.backend].lacks(cell.frontier, cell.start_method, typed)
+        return self._contenders[cell.backend].lacks(cell.frontier, cell.start_method, cell.typed)
 
     def results(self, path: Path, status: Status) -> Iterator[Result]:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
-        self.record.extra |= {"matrix": asdict(self.matrix), "complete": False}
-        self.record.save(path)
         for result in self._measure(status):
             contender = self._contenders[result["backend"]]
             result["rerun"] = Cell.from_json(result).rerun(contender.flag, self.matrix.patience.flags)

@@ -19,6 +19,7 @@ def epoch_seeds(graph: Graph, cell: Cell) -> tuple[Array, int]:
     """One row of distinct random nodes a batch, and how many at the start of a row all rows share.
 
     Workers with one random stream give themselves away by drawing the same edges for the shared seeds.
+    The first two rows are the same throughout, for samplers that do not draw in the order of the seeds.
     A graph with too few nodes is gone over again, so that every worker has batches to draw.
     """
     if reason := dead_end(graph.schema, cell.seed_type):
@@ -38,4 +39,5 @@ def epoch_seeds(graph: Graph, cell: Cell) -> tuple[Array, int]:
         fitting = min(cell.batches - len(rows), len(others) // (size - shared))
         rows += list(others[: fitting * (size - shared)].reshape(fitting, -1).copy())
         random.shuffle(others)
+    rows[:2] = rows[:1] * min(2, len(rows))
     return np.hstack([np.tile(leading, (cell.batches, 1)), rows]).astype(np.int64), shared

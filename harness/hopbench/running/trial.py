@@ -26,9 +26,9 @@ class TrialEndedError(Exception):
 
 
 class Trial:
-    """Call `launch`, `await_imports`, `start`, `time` once a round, then `finish`. Always `close`.
+    """Call `launch`, `await_imports`, `start`, `time` once a round, `begin_check`, then `finish`.
 
-    Each step may raise TrialEndedError.
+    Each step may raise TrialEndedError. Always `close`.
     """
 
     def __init__(self, cell: Cell, contender: Contender, graph: Graph, patience: Patience) -> None:
@@ -44,14 +44,14 @@ class Trial:
             self._child = start_child(self._contender.python, self._patience)
         except OSError as error:
             raise TrialEndedError(self._result("failed", f"cannot start its process: {error}")) from error
-        self._child.send({"do": "import", "backend": self._contender.name})
+        self._child.send({"do": "import", "backend": self._contender.name, "cell": vars(self.cell)})
 
     def await_imports(self) -> None:
         self._reply("import")
 
     def start(self) -> None:
         """Build the feed and run its first epoch."""
-        self._figures |= self._request("set_up", cell=vars(self.cell), graph=self._graph.handle())
+        self._figures |= self._request("set_up", graph=self._graph.handle())
         self._figures |= self._request("warm_up", self._paced_probe())
         self._probe_memory()
         self._settle()
@@ -61,11 +61,15 @@ class Trial:
         self._probe_memory()
         self._settle()
 
-    def finish(self) -> Result:
-        """Check an epoch, shut the feed down, and give the verdict."""
+    def begin_check(self) -> None:
+        """Have an epoch checked, which the children of a wave may do side by side."""
         assert self._child
-        methods = start_methods(self._child.tree)
-        checked = self._request("check")
+        self._methods = start_methods(self._child.tree)
+        self._child.send({"do": "check"})
+
+    def finish(self) -> Result:
+        """Wait for the check, shut the feed down, and give the verdict."""
+        methods, checked = self._methods, self._reply("check")
         self._request("close")
         checked["proof"] |= {"worker_processes": len(methods), "start_methods": sorted(set(methods))}
         if not checked["edges_per_batch"] and not checked["violations"]:

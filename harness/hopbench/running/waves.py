@@ -13,7 +13,7 @@ from hopbench.running.cell import Cell
 from hopbench.running.trial import Trial, TrialEndedError
 
 # A larger wave would keep its rows waiting longer, and lose more to a Ctrl-C.
-WAVE_SIZE = 6
+WAVE_SIZE = 7
 # A cell so slow that this many rounds use up its time sits out the rest.
 FEWEST_ROUNDS = 3
 # What a child may take by importing its framework, with room to spare.
@@ -46,6 +46,10 @@ def run_wave(trials: Sequence[Trial], rounds: int, seconds: float, status: Statu
             yield from _Wave(children, status).run(waiting, rounds, seconds)
 
 
+def _size(trial: Trial) -> int:
+    return trial.usage.private + trial.usage.shared
+
+
 class _Wave:
     def __init__(self, children: ExitStack, status: Status) -> None:
         self._children, self._status = children, status
@@ -54,33 +58,41 @@ class _Wave:
 
     def run(self, waiting: deque[Trial], rounds: int, seconds: float) -> Iterator[Result]:
         while waiting and self._has_room():
-            # Importing takes seconds and is not timed, so a few children do it at once.
-            started = len(self._live)
-            while waiting and len(self._live) - started < min(WAVE_SIZE, available_memory() // _INTERPRETER_BYTES or 1):
-                self._live.append(trial := waiting.popleft())
-                self._children.callback(trial.close)
-                yield from self._step(trial, "starting", lambda trial: trial.launch())
-            for trial in self._live[started:]:
-                yield from self._step(trial, "importing", lambda trial: trial.await_imports())
-            for trial in self._live[started:]:
-                if self._has_room():
-                    yield from self._step(trial, "setting up", lambda trial: trial.start())
-                else:
-                    while trial in self._live:
-                        waiting.appendleft(self._live.pop())
-                        waiting[0].close()
+            yield from self._admit(waiting)
         for number in range(rounds):
             # Forwards, then backwards: a steady drift in the machine's speed then favours no cell.
             for trial in self._live[:: -1 if number % 2 else 1]:
                 if number < FEWEST_ROUNDS or sum(map(sum, trial.samples)) < 2 * seconds:
                     doing = f"timing, round {number + 1} of {rounds}"
                     yield from self._step(trial, doing, lambda trial: trial.time(seconds / rounds))
+        together = available_memory() > sum(map(_size, self._live))
+        for trial in self._live * together:
+            trial.begin_check()
         for trial in self._live[:]:
+            if not together:
+                trial.begin_check()
             yield from self._step(trial, "checking", lambda trial: trial.finish())
+
+    def _admit(self, waiting: deque[Trial]) -> Iterator[Result]:
+        """Importing takes seconds and is not timed, so several children do it at once. They then start in turn."""
+        earlier = len(self._live)
+        for _ in range(min(len(waiting), WAVE_SIZE, available_memory() // _INTERPRETER_BYTES or 1)):
+            self._live.append(trial := waiting.popleft())
+            self._children.callback(trial.close)
+            yield from self._step(trial, "importing", lambda trial: trial.launch())
+        for trial in self._live[earlier:]:
+            yield from self._step(trial, "importing", lambda trial: trial.await_imports())
+        for trial in self._live[earlier:]:
+            if not self._has_room():
+                while trial in self._live:
+                    waiting.appendleft(self._live.pop())
+                    waiting[0].close()
+                return
+            yield from self._step(trial, "setting up", lambda trial: trial.start())
 
     def _has_room(self) -> bool:
         """Whether a cell three times as large as the largest so far would fit."""
-        largest = max((trial.usage.private + trial.usage.shared for trial in self._live), default=0)
+        largest = max(map(_size, self._live), default=0)
         return not largest or available_memory() > 3 * largest + (1 << 30)
 
     def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Result]:
