@@ -50,7 +50,7 @@ CAUGHT_BY = {
     "DependsOnThreads": ["thread-counts"],
     "WrapsBadIds": ["huge-id", "id-past-end", "negative-id"],
 }
-# These repeat the fork checks with workers that are slow to start. `make test-peers` runs them.
+# These repeat the fork checks with workers that are slow to start. `make test-peers` runs them on native.
 QUICK = [check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver"))]
 
 

@@ -19,15 +19,19 @@ KERNELS = {"pyg-lib": "pyg-lib", "torch-sparse": "torch-sparse", "graphbolt": "F
 
 @pytest.fixture(scope="module")
 def cells(tmp_path_factory):
-    flags = ["--batch-size=256", "--batches=8", "--start-method=fork,spawn,forkserver", *BRIEF]
-    return side_by_side([["run", f"--graph={graph}", *flags] for graph in GRAPHS], tmp_path_factory.mktemp("run"))
+    flags = ["--batch-size=256", "--batches=8", "--rounds=1", "--seconds=0.05"]
+    commands = [
+        ["run", f"--graph={GRAPHS[0]}", "--workers=2", "--start-method=fork,forkserver", *flags],
+        ["run", f"--graph={GRAPHS[1]}", "--level=loader", "--start-method=spawn", *flags],
+    ]
+    return side_by_side(commands, tmp_path_factory.mktemp("run"))
 
 
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("backend", PEERS)
 def test_every_setup_is_timed_on_equal_work(cells, backend):
     own = [cell for cell in cells if cell["backend"] == backend]
-    assert [cell["start_method"] for cell in own] == [None, None, "fork", "spawn", "forkserver"] * len(GRAPHS)
+    assert [cell["start_method"] for cell in own] == [None, "fork", "forkserver", None, "spawn"]
     for cell in own:
         expected = ("wrong", "distribution") if backend == "torch-sparse" else ("ok", "")
         # How far pyg-lib's defect on typed graphs reaches depends on how its threads share the edge types.

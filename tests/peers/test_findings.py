@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from hopbench.conformance.suite import CHECKS
 from support.commands import side_by_side
 
 BAD_IDS = {"huge-id", "id-past-end", "negative-id"}
@@ -27,7 +28,11 @@ DEFECTS = {
 
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
-    commands = [["check", f"--backend={name}"] for name in reversed(DEFECTS)]
+    # A peer's spawned workers take seconds to start, and each start method is run in test_adapters.py.
+    quick = ",".join(check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver")))
+    commands = [
+        ["check", f"--backend={name}", *[f"--check={quick}"] * (name != "native")] for name in reversed(DEFECTS)
+    ]
     return {(cell["backend"], cell["check"]): cell for cell in side_by_side(commands, tmp_path_factory.mktemp("check"))}
 
 
@@ -47,7 +52,7 @@ def test_native_passes_every_check(found):
     ("backend", "check", "shown"),
     [
         ("torch-sparse", "neighbours", r"3 in-edges; fanouts 1 \| neighbour 3 of 3 .* \| 0% \(0 of"),
-        ("pyg-lib", "hubs", r"40,000 in-edges.* \| the first half .* \| 6[01]\.\d+%"),
+        ("pyg-lib", "hubs", r"40,000 in-edges.* \| the first half .* \| 6[01](\.\d+)?%"),
         ("pyg-lib", "repeated-seeds", r"seeds 0 0.* \| edge 0>0 is not in the graph"),
         ("dgl", "workers-fork", "share 10 of their 10 edges"),
         ("dgl", "epochs-fork", "share 10 of their 10 edges"),

@@ -87,7 +87,8 @@ class DglSampler(PeerSampler):
 
         blocks, layers = result[2], []
         # The fused sampler builds each block's index itself. The other goes through a list of edges.
-        self.peer.kernels.add("sample_neighbors" + "_fused" * ("csc" in blocks[0].formats()["created"]))
+        fused = any("csc" in blocks[0][kind].formats()["created"] for kind in self.fanouts)
+        self.peer.kernels.add("sample_neighbors_fused" if fused else "sample_neighbors")
         for block in reversed(blocks):
             ends = {kind: block.edges(order="eid", etype=kind) for kind in self.fanouts}
             layers.append(
