@@ -41,6 +41,11 @@ def test_the_childs_code_needs_only_numpy_and_torch(tmp_path):
         graph = hb.Graph.from_edges([1], [0])
         batch = hb.Batch(*map(torch.tensor, ([0, 1], [1], [0], [0])), None, [1, 1], [1])
         print(hb.check_batch(hb.Graph.from_handle(graph.handle()), hb.Spec([1]), [0], batch))
+        class Slow:
+            graph, spec = graph, hb.Spec([1])
+            def sample(self, seeds, key):
+                return __import__("time").sleep(0.3)
+        assert list(hb.Loader(Slow(), [0], num_workers=1, start_method="fork", timeout=None)) == [None]
     """
     environment = {"PYTHONPATH": f"{packages_folder()}:{tmp_path}"}
     done = subprocess.run([sys.executable, "-S", "-c", code], env=environment, capture_output=True, text=True)

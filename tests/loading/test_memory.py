@@ -144,3 +144,9 @@ def test_batches_of_closed_loaders_cost_no_descriptors(tiny):
         with forked(tiny, range(8), 4) as loader:
             batches += loader
     assert (descriptors(), len(batches)) == (before, 6)
+
+
+def test_workers_need_no_memfd_create_which_conda_pythons_lack(monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with forked(star(3), [0, 1], 1) as loader:
+        assert [len(batch.edge) for batch in loader] == [3, 0]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hopbench.errors import InputError, ResourceError
 from hopbench.graphs import store
 from hopbench.processes.limits import require_memory
+from hopbench.processes.memfd import create_memfd
 
 
 class Handle(NamedTuple):
@@ -42,7 +43,7 @@ class Backing:
         fix = "save it with graph.save(path) and open that with load_graph"
         require_memory(sum(array.nbytes for array in contents.arrays.values()), "sharing this graph", fix)
         try:
-            with TemporaryFile(dir=folder) if folder else open(os.memfd_create("hopbench-graph"), "wb") as file:
+            with TemporaryFile(dir=folder) if folder else open(create_memfd("hopbench-graph"), "wb") as file:
                 store.write(file, contents)
                 return cls(os.dup(file.fileno()), None)
         except OSError as error:

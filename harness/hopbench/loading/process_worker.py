@@ -1,6 +1,7 @@
 """The consumer's side of a worker process."""
 
 import array
+import math
 import multiprocessing
 import os
 import pickle
@@ -21,6 +22,7 @@ from hopbench.loading.slots import Slot
 from hopbench.processes.endings import describe_exit
 from hopbench.processes.lifeline import Lifeline, close_on_fork
 from hopbench.processes.limits import out_of_memory_kills
+from hopbench.processes.memfd import create_memfd
 from hopbench.processes.stacks import StackFile
 from hopbench.processes.watch import TICK, Watch
 from hopbench.sampling.buffers import BufferPool
@@ -61,7 +63,7 @@ class ProcessWorker:
             passing.enter_context(theirs)
             self._stacks = kept.enter_context(closing(StackFile()))
             lifeline = kept.enter_context(closing(Lifeline()))
-            job_file = passing.enter_context(close_on_fork(os.fdopen(os.memfd_create("hopbench-job"), "wb")))
+            job_file = passing.enter_context(close_on_fork(os.fdopen(create_memfd("hopbench-job"), "wb")))
             job_file.write(job)
             job_file.flush()
             self._send(b"!", [job_file.fileno(), self._stacks.fileno(), lifeline.child_end])
@@ -114,6 +116,8 @@ class ProcessWorker:
                 raise self._death(number)
             if self.abandoned:
                 raise abandoned_error(number)
+            if self._timeout == math.inf:
+                continue  # a peer's interpreter, where there is no timeout, may lack the psutil that a watch needs
             if watch is None:
                 from hopbench.processes.tree import Tree
 

@@ -22,6 +22,7 @@ import numpy as np
 from hopbench.errors import InputError
 from hopbench.graphs.arrays import Array
 from hopbench.processes.lifeline import close_on_fork
+from hopbench.processes.memfd import create_memfd
 from hopbench.sampling.buffers import BufferPool, require_for_batch, shortage
 
 _ALIGNMENT = 64
@@ -63,7 +64,7 @@ class Slot:
     """The consumer's side."""
 
     def __init__(self) -> None:
-        self.file = close_on_fork(os.fdopen(os.memfd_create("hopbench-slot"), "rb+", 0))
+        self.file = close_on_fork(os.fdopen(create_memfd("hopbench-slot"), "rb+", 0))
         # A child that was forked while the slot was held may read that batch for good, so it is not reused.
         self.retired = False
         self._mapping: Any = None

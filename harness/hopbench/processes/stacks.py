@@ -5,6 +5,7 @@ import signal
 import time
 
 from hopbench.processes.lifeline import close_on_fork
+from hopbench.processes.memfd import create_memfd
 
 _PATIENCE = 2.0
 _SETTLE = 0.05
@@ -15,7 +16,7 @@ class StackFile:
     """An anonymous file for other processes' `faulthandler` to write to."""
 
     def __init__(self) -> None:
-        self._file = close_on_fork(os.fdopen(os.memfd_create("hopbench-stacks"), "ab+", 0))
+        self._file = close_on_fork(os.fdopen(create_memfd("hopbench-stacks"), "ab+", 0))
 
     def fileno(self) -> int:
         return self._file.fileno()
