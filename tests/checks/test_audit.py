@@ -41,3 +41,7 @@ def test_a_hub_bias_counts_only_where_it_is_reached(tiny):
 
 def test_samples_that_are_equal_by_chance_are_no_alarm():
     assert not rules(hb.get_backend("native"), star(3), hb.Spec([2]), [0], batches=100)
+
+
+def test_a_shared_stream_is_found_when_only_later_hops_choose(tiny):
+    assert "stream" in rules(broken_samplers.IgnoresTheKey(), tiny, hb.Spec([-1, 3]), range(20), batches=2)

@@ -43,6 +43,7 @@ CAUGHT_BY = {
     "HopsShareAStream": ["hops"],
     "TypesShareAStream": ["edge-types"],
     "IgnoresTheKey": ["batches", "same-seed", "workers-thread"],
+    "StuckUnderOneRule": ["batches"],
     "KeyPlusRow": ["batches"],
     "WorkersShareAStream": ["workers-fork", "worker-counts"],
     "ReplaysEpochs": ["epochs", "epochs-fork", "epochs-thread"],

@@ -4,10 +4,13 @@ from dataclasses import replace
 import pytest
 
 import hopbench as hb
+from hopbench.conformance.suite import CHECKS
 from hopbench.processes.supervisor import Patience
 from hopbench.processes.tree import Usage
 from hopbench.records.record import Record
 from hopbench.running import waves
+from hopbench.running.contenders import Contender
+from hopbench.running.findings import recall, remember
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.seeds import epoch_seeds
@@ -146,9 +149,33 @@ def test_a_rerun_command_quotes_users_text():
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("import ctypes; ctypes.string_at(0)", "SIGSEGV"), ("1 +", "SyntaxError"), ("Mine = 3", "not a subclass")],
+    [
+        ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
+        ("1 +", "SyntaxError"),
+        ("Mine = 3", "not a subclass"),
+        ("import hopbench\nclass Mine(hopbench.Backend): unpromised = {'hub': ''}", "'hub', which is no check"),
+    ],
 )
 def test_a_backend_file_that_cannot_load_is_bad_input(tmp_path, source, message):
     (tmp_path / "mine.py").write_text(source)
     with pytest.raises(hb.InputError, match=message):
         planned(backends=(f"{tmp_path}/mine.py:Mine",))
+
+
+def test_a_label_is_not_resumed_with_another_interpreter():
+    earlier = planned().cells[0].result("ok", "", backend_flag="native=old/bin/python")
+    with pytest.raises(hb.InputError, match="give native another label"):
+        Run(Matrix(graphs=("tiny",), backends=("native",)), Record({}, [earlier]))
+
+
+def test_only_a_whole_check_of_the_same_file_counts_as_clean(tmp_path):
+    (path := tmp_path / "mine.py").write_text("one")
+    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, {})
+    for check in CHECKS:
+        assert recall(mine, {}) is None
+        remember(mine, {}, check.name, defect=False)
+    assert recall(mine, {}) == []
+    remember(mine, {}, "hubs", defect=True)
+    assert recall(mine, {}) == ["hubs"]
+    path.write_text("two")
+    assert recall(mine, {}) is None

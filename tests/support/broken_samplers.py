@@ -272,6 +272,15 @@ class IgnoresTheKey(Sound):
         return super().stream(0, hop, relation)
 
 
+class StuckUnderOneRule(Sound):
+    def sampler(self, graph, spec, threads=1):
+        self.stuck = spec.frontier == "all"
+        return super().sampler(graph, spec, threads)
+
+    def stream(self, key, hop, relation):
+        return super().stream(0 if self.stuck else key, hop, relation)
+
+
 class KeyPlusRow(Sound):
     """Row r of batch k has the stream of row r + 1 of batch k - 1."""
 

@@ -120,4 +120,4 @@ class Dgl(DglFamily):
     name = "dgl"
     modules = ("dgl",)
     sampler_class = DglSampler
-    differences: ClassVar = {"repeated-seeds": "its NeighborSampler is documented to need distinct seeds"}
+    differences: ClassVar = {"repeated-seeds": "its default, fused sampler is documented to need distinct seeds"}

@@ -35,7 +35,11 @@ class Peer(Backend):
                 environment = installed_for(self.name)
             except ImportError:  # without platformdirs, the cache folder is unknown
                 environment = None
-            fix = f"run this under {environment.python}" if environment else f"run `{install_command(self.name)}`"
+            fix = (
+                f"run this under {environment.python}"
+                if environment
+                else f"use another, or run `{install_command(self.name)}`"
+            )
             cause = str(error).partition("\n")[0]
             raise MissingPeerError(f"{self.name} cannot be imported by this interpreter ({cause}): {fix}") from error
 

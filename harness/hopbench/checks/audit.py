@@ -23,6 +23,7 @@ _PARTS = ("first edge", "last edge", "first half", "middle half")
 _ENOUGH = 300_000
 # Two batches are compared by the draws of this many seeds at their start.
 LEADING = 8
+_ROWS_AS_EVIDENCE = 100
 
 
 class Audit:
@@ -41,6 +42,7 @@ class Audit:
         with suppress(MalformedError):
             nodes, edges = read_batch(self._graph.schema, self._spec.num_hops, batch)
             self._batches += 1
+            self._compare_whole(nodes, edges, name)
             for kind, own in edges.items():
                 self._compare(kind, nodes[kind[2]], own, name, leading)
                 for hop, fanout in enumerate(self._fanouts[kind] if tally else ()):
@@ -76,12 +78,26 @@ class Audit:
         if (earlier := self._first_seen.setdefault(key, name)) != name and fanout > 0:
             degrees = self._rows(kind, np.unique(seeds))[1].tolist()
             chance = sum(_log_likeliest(degree, fanout, self._spec.replace) for degree in degrees)
-            self._repeats.append((chance, f"{edges.label}{earlier} and {name} drew the same {len(drawn)} edges"))
+            self._repeats.append(
+                (chance, f"{edges.label}{earlier} and {name} drew the same {len(drawn)} edges for their first seeds")
+            )
+
+    def _compare_whole(self, nodes: dict[str, Nodes], edges: dict[EdgeType, Edges], name: str) -> None:
+        """The first seeds may have nothing to choose from, as when the first fanout takes all."""
+        key = tuple(hash(own.ids.tobytes()) for part in (nodes, edges) for own in part.values())
+        if (earlier := self._first_seen.setdefault(key, name)) != name:
+            chance = 0.0
+            for kind, own in edges.items():
+                for hop, fanout in enumerate(self._fanouts[kind]):
+                    degrees = self._rows(kind, np.unique(nodes[kind[2]].ids[own.col[own.of_hop(hop)]]))[1]
+                    for degree in np.sort(degrees)[-_ROWS_AS_EVIDENCE:].tolist() if fanout > 0 else ():
+                        chance += _log_likeliest(degree, fanout, self._spec.replace)
+            self._repeats.append((chance, f"{earlier} and {name} are the same"))
 
     def violations(self) -> Iterator[Violation]:
-        pairs = max(1, self._batches**2 * len(self._fanouts))
+        pairs = max(1, self._batches**2 * (1 + len(self._fanouts)))
         if unlikely := [text for chance, text in self._repeats if chance < math.log(FALSE_ALARM / pairs)]:
-            yield Violation("stream", f"{unlikely[0]} for their first seeds, so they share a random stream")
+            yield Violation("stream", f"{unlikely[0]}, so they share a random stream")
         for _, message in sorted(self._biases()):
             yield Violation("distribution", message)
 

@@ -34,7 +34,7 @@ def run(
     header: Header = None,
     text_ids: TextIds = False,
     backend: Backends = None,
-    preset: Annotated[str | None, option("--preset", "quick: two forked workers, three rounds.", "Matrix")] = None,
+    preset: Annotated[str | None, option("--preset", "quick: only loaders, fork and three rounds.", "Matrix")] = None,
     level: Annotated[Values, option("--level", "sampler, loader. Default: both.", "Matrix", "A,B")] = None,
     workers: Annotated[
         Values, option("--workers", "The loader's worker counts. Default: 0,2.", "Matrix", "N,N")

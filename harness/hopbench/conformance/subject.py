@@ -37,7 +37,7 @@ class Subject:
     def __init__(self, backend: Backend, note: Callable[[str], None] = lambda text: None) -> None:
         self.backend, self._note = backend, note
         self.input = ""
-        self.threads = 1
+        self.threads, self.frontier = 1, backend.frontiers[0]
         self.comparisons = 0  # the statistical ones so far, each of which may raise a false alarm
         self.shared: dict[Any, Any] = {}  # experiments that several checks judge
 
@@ -48,11 +48,14 @@ class Subject:
     def spec(self, case: Case) -> Spec:
         if case.typed and not self.backend.typed:
             raise NotApplicableError("it has no typed graphs")
-        return case.spec(self.backend.frontiers[0])
+        return case.spec(self.frontier)
+
+    def _describe(self, case: Case) -> str:
+        return str(case) + f"; frontier {self.frontier}" * (self.frontier != self.backend.frontiers[0])
 
     def batches(self, case: Case, count: int = 1, seed: int = SEED) -> Iterator[Batch]:
         """`count` batches of the case's seeds, from one bare sampler."""
-        self.announce(f"{case}" + f"; {self.threads} threads" * (self.threads > 1))
+        self.announce(self._describe(case) + f"; {self.threads} threads" * (self.threads > 1))
         setup = Setup(threads=self.threads, seed=seed, tuned=False)
         feed = self.backend.bare(case.graph, self.spec(case), [case.given_seeds for _ in range(count)], setup)
         try:
@@ -70,7 +73,8 @@ class Subject:
             raise NotApplicableError("it has no workers")
         if workers and start_method not in self.backend.start_methods:
             raise NotApplicableError(f"it has no {start_method} workers")
-        self.announce(f"{case}; batches of {batch_size}; {f'{workers} {start_method}' if workers else 'no'} workers")
+        crew = f"{workers} {start_method}" if workers else "no"
+        self.announce(f"{self._describe(case)}; batches of {batch_size}; {crew} workers")
         setup = Setup(batch_size, workers, start_method, seed=SEED, tuned=False)
         feed = self.backend.loader(case.graph, self.spec(case), case.given_seeds, setup)
         most = 2 * sum(map(len, case.seeds.values())) + 1

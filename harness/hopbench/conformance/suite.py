@@ -17,6 +17,7 @@ class Check:
     group: str
     run: Callable[[Subject], None]
     threads: int = 1
+    each_frontier: bool = False  # the structure checks go through the frontier rules themselves
     corrupts: bool = False  # whether a backend may be left with damaged memory
 
     @property
@@ -41,7 +42,7 @@ CHECKS = (
     Check("source-types", "structure", structure.source_types, threads=2),
     Check("mixed-seeds", "structure", structure.mixed_seeds),
     Check("features", "structure", structure.features),
-    Check("epoch", "structure", structure.epoch),
+    Check("epoch", "structure", structure.epoch, each_frontier=True),
     Check("seed-order", "structure", structure.seed_order),
     Check("threaded", "structure", structure.threaded, threads=2),
     Check("neighbours", "distribution", distribution.neighbours),
@@ -50,22 +51,22 @@ CHECKS = (
     Check("subsets-replace", "distribution", partial(distribution.subsets, replace=True)),
     Check("hubs", "distribution", distribution.hubs),
     Check("hubs-replace", "distribution", partial(distribution.hubs, replace=True)),
-    Check("later-hops", "distribution", distribution.later_hops),
+    Check("later-hops", "distribution", distribution.later_hops, each_frontier=True),
     Check("typed-draws", "distribution", distribution.typed_draws),
     Check("threaded-draws", "distribution", distribution.threaded, threads=2),
     Check("threaded-typed", "distribution", distribution.typed_draws, threads=2),
     Check("seeds", "streams", streams.seeds),
     Check("threaded-seeds", "streams", streams.seeds, threads=2),
-    Check("hops", "streams", streams.hops),
+    Check("hops", "streams", streams.hops, each_frontier=True),
     Check("edge-types", "streams", streams.edge_types),
-    Check("batches", "streams", streams.batches),
+    Check("batches", "streams", streams.batches, each_frontier=True),
     Check("epochs", "streams", streams.epochs),
     *(
         Check(f"{run.__name__}-{method}", "streams", partial(run, start_method=method))
         for method in START_METHODS
         for run in (streams.workers, streams.epochs)
     ),
-    Check("same-seed", "repeatability", repeatability.same_seed),
+    Check("same-seed", "repeatability", repeatability.same_seed, each_frontier=True),
     Check("worker-counts", "repeatability", repeatability.worker_counts),
     Check("thread-counts", "repeatability", repeatability.thread_counts, threads=2),
     Check("huge-id", "bad-ids", partial(bad_ids.refuses, seed=10**9), corrupts=True),
@@ -92,7 +93,9 @@ def judge(subject: Subject, check: Check) -> dict[str, Any]:
     """The verdict of one check, unless the backend raises. Then `subject.input` says on what."""
     subject.threads, subject.input, before = check.threads, "", subject.comparisons
     try:
-        check.run(subject)
+        for frontier in subject.backend.frontiers[: None if check.each_frontier else 1]:
+            subject.frontier = frontier
+            check.run(subject)
     except NotApplicableError as error:
         return {"verdict": "skipped", "reason": str(error)}
     except UnmetError as error:

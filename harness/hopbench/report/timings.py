@@ -87,7 +87,7 @@ def _show_table(out: Console, cells: list[Result]) -> None:
     if any(cell.get("oversubscribed") for cell in cells):
         say(out, "* more busy processes or threads than cores")
     if any("unequal work" in row for row in rows):
-        say(out, f"unequal work: edges a batch differ by more than {EQUAL_WORK:.0%}, so no ratio is given")
+        say(out, f"unequal work: edges a batch differ by over {EQUAL_WORK:.0%}. If that is chance, raise --batches")
     if sentence := fastest_sentence(cells):
         say(out, sentence)
 

@@ -9,11 +9,11 @@ import numpy as np
 from hopbench.backends.base import Backend, Setup
 from hopbench.backends.registry import backend_class, get_backend
 from hopbench.conformance.subject import Subject
-from hopbench.conformance.suite import judge, select
-from hopbench.errors import HopbenchError, InputError, MissingPeerError, WorkerError, one_of
+from hopbench.conformance.suite import CHECKS, judge, select
+from hopbench.errors import HopbenchError, InputError, MissingPeerError, WorkerError, one_of, quote
 from hopbench.graphs.graph import Graph
 from hopbench.loading.pipeline import START_METHODS
-from hopbench.processes.channel import Channel, Message
+from hopbench.processes.channel import Channel, Message, encode
 from hopbench.running.measure import Measurement, observed
 from hopbench.sampling.spec import FRONTIERS, Spec
 
@@ -30,6 +30,9 @@ def describe(backend: type[Backend]) -> Message:
     if not backend.frontiers:
         raise InputError(f"{backend.__name__}.frontiers is empty: name 'new', 'all' or both")
     declared = (("difference", backend.differences), ("unpromised", backend.unpromised))
+    for check in (*backend.differences, *backend.unpromised):
+        if all(check != known.name for known in CHECKS):
+            raise InputError(f"{backend.__name__} excuses {quote(check)}, which is no check: use a name from the table")
     return {
         "frontiers": list(backend.frontiers),
         "start_methods": list(backend.start_methods),
@@ -70,6 +73,7 @@ def main() -> None:
     for request in channel.requests():
         try:
             reply = actions[request.pop("do")](**request)
+            encode(reply)  # a backend's proof may hold what JSON cannot
         except Exception as error:
             reply = _error_reply(error)
         channel.reply({"done": True, **reply})

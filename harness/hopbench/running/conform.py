@@ -60,7 +60,7 @@ class _Examiner(ExitStack):
         if outcome["verdict"] in BAD_VERDICTS and not self._unable:
             outcome = {"expected": expectation(check), "got": outcome["reason"]} | outcome
             finding, reason = self._contender.excuses.get(check.name, ("defect", ""))
-            if outcome["verdict"] in ("crashed", "hung"):  # nothing excuses these
+            if outcome["verdict"] not in ("wrong", "refused"):  # nothing excuses an error, a crash or a hang
                 finding = "defect"
             elif reason:
                 outcome |= {"verdict": "skipped", "reason": reason}

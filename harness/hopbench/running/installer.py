@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -55,7 +56,7 @@ def install(environment: Environment, show_progress: bool) -> None:
         except HopbenchError:
             raise
         except Exception as error:
-            cause = " ".join(str(error).split())[:400]
+            cause = shorten(str(error), 500)
             problem = f"cannot install {environment.name} from conda-forge ({cause})"
             raise InstallError(f"{problem}: check the network, or {_own(environment)}") from error
         python = str(environment.folder / "bin" / "python")
@@ -144,7 +145,7 @@ async def solve(environment: Environment) -> list[Any]:
         try:
             records = await attempt()
         except SolverError as error:
-            cause = " ".join(str(error).split())[:300]
+            cause = shorten(str(error), 800)
             raise InstallError(
                 f"conda-forge has no {environment.name} for this machine ({cause}): {_own(environment)}"
             ) from error

@@ -24,7 +24,7 @@ PLACEMENTS = ("cpu",)
 FILE_FANOUTS = (15, 10, 5)
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
-    "quick": {"workers": (2,), "start_methods": ("fork",), "rounds": 3, "seconds": 1.0},
+    "quick": {"levels": ("loader",), "start_methods": ("fork",), "rounds": 3, "seconds": 1.0},
 }
 
 

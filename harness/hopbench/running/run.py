@@ -30,6 +30,11 @@ class Run:
         for result in record.cells:
             if digests.get(result.get("graph", ""), result.get("graph_digest")) != result.get("graph_digest"):
                 raise InputError(f"{result['graph']} has changed since this record was begun: start a new run")
+            now = self._contenders.get(result["backend"])
+            if now and result["verdict"] != "skipped" and result.get("backend_flag", now.flag) != now.flag:
+                raise InputError(
+                    f"this record's {now.label} is {result['backend_flag']}: give {now.flag} another label"
+                )
         # What was skipped is judged again: the peer may have been installed since.
         record.cells = [
             each for each in record.cells if each["verdict"] != "skipped" or each["backend"] not in self._contenders
@@ -67,6 +72,7 @@ class Run:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
         for result in self._measure(status):
             contender = self._contenders[result["backend"]]
+            result["backend_flag"] = contender.flag
             result["rerun"] = Cell.from_json(result).rerun(contender.flag, self.matrix.patience.flags)
             if result["verdict"] == "ok":
                 result["known_defects"] = recall(contender, result["proof"]["versions"])
