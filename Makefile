@@ -5,7 +5,7 @@ READY := .venv/.ready
 .PHONY: run setup test test-peers targets
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
-	$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
+	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
 	$(BIN)/hopbench run --preset quick $(ARGS)
 
 setup: $(READY)  ## only build .venv
