@@ -51,7 +51,7 @@ def read(tmp_path):
         ",a,b\n0,30,10\n1,10,200\n2,30,10\n3,200,200\n",
         "3.0e+01 1.0e+01\n1.0e+01 2.00e+02\n30 10\n200 200\n",
         "030,010\n010,200\n030,010\n200,200\n",
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_files_as_people_save_them(read, content):
@@ -148,7 +148,7 @@ def test_a_header_says_which_columns_are_the_ends(read, header, edge):
         ("1,2,3,4,5\n", "name two of them src and dst"),
         ("%%MatrixMarket matrix coordinate\n2 2 1\n1 2 1\n", "Matrix Market"),
         (b"PAR1\x15\x00\x00\x15", "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),
     ],
 )
 def test_a_bad_file_is_an_error_that_says_where(read, content, message):
