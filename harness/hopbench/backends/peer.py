@@ -15,7 +15,7 @@ from hopbench.graphs.graph import Graph, require_graph
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.native import MAX_THREADS, check_key
 from hopbench.sampling.seeds import as_given, seed_lists
-from hopbench.sampling.spec import Spec
+from hopbench.sampling.spec import Spec, require_spec
 
 
 class Peer(Backend):
@@ -50,8 +50,7 @@ class Peer(Backend):
     def _prepared(self, graph: Graph, spec: Spec, setup: Setup) -> "PeerSampler":
         import torch
 
-        if not isinstance(spec, Spec):
-            raise InputError(f"expected a Spec, such as sampler.spec, not {quote(spec)}")
+        require_spec(spec)
         if spec.frontier not in self.frontiers:
             raise InputError(f"{self.name} has no frontier rule {quote(spec.frontier)}: use {listing(self.frontiers)}")
         if spec.weighted:

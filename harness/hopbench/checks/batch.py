@@ -12,12 +12,11 @@ import numpy as np
 
 from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
 from hopbench.checks.violation import Violation
-from hopbench.errors import InputError, quote
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.graphs.schema import EdgeType
 from hopbench.sampling.seeds import seed_lists
-from hopbench.sampling.spec import Spec
+from hopbench.sampling.spec import Spec, require_spec
 
 # Long passes work in pieces, so that checking needs little memory beside the batch.
 _EDGES_A_PIECE = 1 << 23
@@ -33,8 +32,7 @@ def check_batch(graph: Graph, spec: Spec, seeds: Any, batch: Any, ordered: bool 
     from a repeated seed pointing to its first copy. A malformed batch is a violation, never an error.
     """
     schema = require_graph(graph).schema
-    if not isinstance(spec, Spec):
-        raise InputError(f"expected a Spec, such as sampler.spec, not {quote(spec)}")
+    require_spec(spec)
     fanouts = spec.fanouts_by_type(schema)
     given = dict(zip(schema.node_types, seed_lists(schema, seeds), strict=True))
     try:

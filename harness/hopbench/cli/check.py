@@ -30,7 +30,6 @@ def check(
     from hopbench.backends.registry import BUILT_IN
     from hopbench.conformance.suite import select
     from hopbench.processes.supervisor import Patience
-    from hopbench.records.record import BAD_VERDICTS
     from hopbench.report.checks import show_checks, show_progress_row
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
@@ -56,6 +55,4 @@ def check(
     show_checks(stdout, record.cells)
     say(stdout)
     say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
-    raise typer.Exit(
-        130 if interrupted else int(strict and any(cell["verdict"] in BAD_VERDICTS for cell in record.cells))
-    )
+    raise typer.Exit(130 if interrupted else int(strict and record.has_bad_verdict))

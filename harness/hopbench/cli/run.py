@@ -96,7 +96,6 @@ def run(
 
 def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bool, strict: bool) -> None:
     from hopbench.backends.environments import PEERS
-    from hopbench.records.record import BAD_VERDICTS
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
     from hopbench.report.timings import show_row, show_timings
@@ -137,4 +136,4 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
         say(stdout, f"Interrupted. To go on: {shlex.join(['hopbench', 'run', '--resume', f'--out={path}'])}")
         raise typer.Exit(130)
     say(stdout, f"The record is in {path}")
-    raise typer.Exit(int(strict and any(cell["verdict"] in BAD_VERDICTS for cell in record.cells)))
+    raise typer.Exit(int(strict and record.has_bad_verdict))

@@ -23,6 +23,10 @@ class Record:
     cells: list[Result] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)  # every other top-level field
 
+    @property
+    def has_bad_verdict(self) -> bool:
+        return any(cell["verdict"] in BAD_VERDICTS for cell in self.cells)
+
     def save(self, path: Path) -> None:
         """Write the record atomically, one cell a line."""
         head = json.dumps({"format": FORMAT, "machine": self.machine, **self.extra}, indent=1)

@@ -13,7 +13,7 @@ from hopbench.conformance.suite import CHECKS, judge, select
 from hopbench.errors import HopbenchError, InputError, MissingPeerError, WorkerError, one_of, quote
 from hopbench.graphs.graph import Graph
 from hopbench.loading.pipeline import START_METHODS
-from hopbench.processes.channel import Channel, Message, encode
+from hopbench.processes.channel import Channel, Message
 from hopbench.running.measure import Measurement, observed
 from hopbench.sampling.spec import FRONTIERS, Spec
 
@@ -72,11 +72,10 @@ def main() -> None:
     }
     for request in channel.requests():
         try:
-            reply = actions[request.pop("do")](**request)
-            encode(reply)  # a backend's proof may hold what JSON cannot
+            # The reply is made in here too, since a backend's proof may hold what JSON cannot.
+            channel.reply(actions[request.pop("do")](**request))
         except Exception as error:
-            reply = _error_reply(error)
-        channel.reply({"done": True, **reply})
+            channel.reply(_error_reply(error))
 
 
 def _error_reply(error: Exception) -> Message:

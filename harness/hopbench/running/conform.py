@@ -97,7 +97,6 @@ class _Examiner(ExitStack):
         except ChildLostError as error:
             lost = {"verdict": error.verdict, "reason": error.reason, "output": error.output, "stacks": error.stacks}
             return {**lost, "input": self._child.note}
-        del reply["done"]
         if "error" in reply:
             output = f"{self._child.output}\n{reply['traceback']}".strip()
             return {"verdict": reply["verdict"], "reason": reply["error"], "output": output, "input": self._child.note}

@@ -43,10 +43,10 @@ class Measurement:
         self._graph = Graph.from_handle(graph)
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
-        self._build()
-        return {"setup_seconds": self._setup_seconds}
+        return {"setup_seconds": self._build()}
 
-    def _build(self) -> None:
+    def _build(self) -> float:
+        """Make the feed, and give the seconds that the backend took over it."""
         cell, graph = self._cell, self._graph
         rows, shared = epoch_seeds(graph, cell)
         self._batch_size, self._leading = rows.shape[1], shared or LEADING
@@ -57,7 +57,7 @@ class Measurement:
             self._feed = self._backend.bare(graph, cell.spec, batches, setup)
         else:
             self._feed = self._backend.loader(graph, cell.spec, self._seeds, setup)
-        self._setup_seconds = time.perf_counter() - start
+        return time.perf_counter() - start
 
     def _epoch(self) -> Iterator[Any]:
         number = -1

@@ -118,7 +118,6 @@ class Trial:
         except ChildLostError as error:
             lost = self._result(error.verdict, error.reason, step=action, output=error.output, stacks=error.stacks)
             raise TrialEndedError(lost) from error
-        del reply["done"]
         if "error" in reply:
             verdict = "failed" if reply["verdict"] == "refused" and action != "set_up" else reply["verdict"]
             output = f"{self._child.output}\n{reply['traceback']}".strip()

@@ -53,6 +53,13 @@ class Spec:
         return {name: self.fanouts[name] for name in schema.edge_types}
 
 
+def require_spec(value: object) -> Spec:
+    """`value` if it is a Spec, or an error that says where to get one."""
+    if not isinstance(value, Spec):
+        raise InputError(f"expected a Spec, such as sampler.spec, not {quote(value)}")
+    return value
+
+
 def _hops(fanouts: Any) -> tuple[int, ...]:
     hops = fanouts.tolist() if hasattr(fanouts, "tolist") else fanouts
     if not isinstance(hops, list | tuple | range) or not hops:
