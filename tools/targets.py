@@ -1,6 +1,6 @@
 """Measures the native sampler against its targets. docs/performance.md explains each figure.
 
-python tools/targets.py [GRAPH]
+python -m tools.targets [GRAPH]
 """
 
 import os

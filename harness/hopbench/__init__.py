@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hopbench.sampling.native import NeighborSampler
     from hopbench.sampling.spec import Spec
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Backend",

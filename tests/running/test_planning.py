@@ -138,7 +138,7 @@ class Logged:
 def test_rounds_interleave_as_memory_allows(monkeypatch, memory, order, names):
     monkeypatch.setattr(waves, "available_memory", lambda: memory)
     log = []
-    results = list(run_wave([Logged("A", log), Logged("B", log)], 4, 1.0, lambda *_: None))
+    results = [result for _, result in run_wave([Logged("A", log), Logged("B", log)], 4, 1.0, lambda *_: None)]
     assert ("".join(log), len({each["wave"] for each in results})) == (order, names)
 
 

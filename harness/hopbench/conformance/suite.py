@@ -19,6 +19,7 @@ class Check:
     threads: int = 1
     each_frontier: bool = False  # the structure checks go through the frontier rules themselves
     corrupts: bool = False  # whether a backend may be left with damaged memory
+    version: int = 1  # raise it when the check's input or bound changes: its asv series then starts anew
 
     @property
     def stage(self) -> tuple[bool, int]:

@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from hopbench.conformance.subject import Subject
 from hopbench.conformance.suite import CHECKS, judge, select
 from hopbench.errors import HopbenchError, InputError, MissingPeerError, WorkerError, one_of, quote
 from hopbench.graphs.graph import Graph
+from hopbench.loading.job import Job
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Channel, Message
 from hopbench.running.measure import Measurement, observed
+from hopbench.sampling.native import NeighborSampler
 from hopbench.sampling.spec import FRONTIERS, Spec
 
 _MOST_CHARACTERS = 6_000
@@ -49,6 +52,11 @@ def _load(backend: str) -> Message:
     return {"batches": len(list(map(feed.to_batch, feed.epoch())))}
 
 
+def _compile(graph: list[Any]) -> Message:
+    Job(NeighborSampler(Graph.from_handle(graph), [1]), None).load_kernels()
+    return {}
+
+
 def main() -> None:
     channel = Channel()
     measurement = Measurement(channel.beat)
@@ -61,6 +69,7 @@ def main() -> None:
     actions: dict[str, Callable[..., Message]] = {
         "describe": lambda backend: {"described": describe(backend_class(backend))},
         "load": _load,
+        "compile": _compile,
         "examine": examine,
         "conform": lambda check: judge(subjects[0], select((check,))[0]),
         "import": measurement.import_backend,

@@ -5,16 +5,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from hopbench.errors import InputError
-from hopbench.loading.job import Job
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import resolve_all
 from hopbench.running.environment import packages_folder
-from hopbench.running.findings import recall
 from hopbench.running.matrix import Matrix
-from hopbench.running.trial import Trial
-from hopbench.running.waves import Status, plan_waves, run_wave
-from hopbench.sampling.native import NeighborSampler
+from hopbench.running.trial import Status, Trial, compile_kernels
+from hopbench.running.waves import plan_waves, run_wave
 
 
 class Run:
@@ -71,32 +68,28 @@ class Run:
     def results(self, path: Path, status: Status) -> Iterator[Result]:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
         for result in self._measure(status):
-            contender = self._contenders[result["backend"]]
-            result["backend_flag"] = contender.flag
-            result["rerun"] = Cell.from_json(result).rerun(contender.flag, self.matrix.patience.flags)
-            if result["verdict"] == "ok":
-                result["known_defects"] = recall(contender, result["proof"]["versions"])
             self.record.cells.append(result)
             self.record.save(path)
             yield result
         self.record.extra["complete"] = True
         self.record.save(path)
 
+    def trial(self, cell: Cell) -> Trial:
+        graph = self._graphs[cell.graph].graph
+        graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
+        return Trial(cell, self._contenders[cell.backend], graph, self.matrix.patience)
+
     def _measure(self, status: Status) -> Iterator[Result]:
-        matrix, runnable = self.matrix, []
+        trials = {}
         for cell in self.remaining:
             if reason := self._lacks(cell):
-                yield cell.result("skipped", reason)
+                yield cell.result("skipped", reason, **self.trial(cell).naming)
             else:
-                runnable.append(cell)
-        for name in {cell.graph for cell in runnable if self._contenders[cell.backend].name == "native"}:
-            # A first compile is no part of any cell's first batch.
-            Job(NeighborSampler(self._graphs[name].graph, [1]), None).load_kernels()
-        for wave in plan_waves(runnable):
-            graph = self._graphs[wave[0].graph].graph
-            graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
-            trials = [Trial(cell, self._contenders[cell.backend], graph, matrix.patience) for cell in wave]
-            yield from run_wave(trials, matrix.rounds, matrix.seconds, status)
+                trials[cell] = self.trial(cell)
+        compile_kernels(list(trials.values()), status)
+        for wave in plan_waves(list(trials)):
+            for _, result in run_wave([trials[cell] for cell in wave], self.matrix.rounds, self.matrix.seconds, status):
+                yield result
 
 
 def _setup(cell: Cell) -> tuple[object, ...]:

@@ -1,7 +1,7 @@
 """One cell's course as the parent steers it, from the start of its child to its verdict."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hopbench.graphs.graph import Graph
@@ -15,7 +15,14 @@ from hopbench.records.record import Result
 from hopbench.records.statistics import timing_fields
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import Contender
-from hopbench.running.environment import start_child
+from hopbench.running.environment import ask_child, start_child
+from hopbench.running.findings import recall
+from hopbench.running.yardstick import yardstick
+
+# Raise this with a change to how a cell is timed or judged, or to its seeds: its asv series then start anew.
+TIMING_VERSION = 1
+
+Status = Callable[[str, Cell], None]
 
 
 class TrialEndedError(Exception):
@@ -34,32 +41,35 @@ class Trial:
     def __init__(self, cell: Cell, contender: Contender, graph: Graph, patience: Patience) -> None:
         self.cell, self.samples = cell, list[list[float]]()
         self.usage = Usage()
-        self._contender, self._graph, self._patience = contender, graph, patience
+        self.contender, self.graph, self.patience = contender, graph, patience
+        self._yardsticks: list[float] = []
         self._figures: dict[str, Any] = {}
         self._child: Child | None = None
 
     def launch(self) -> None:
         """Start the child and let it import, which the children of a wave may do side by side."""
         try:
-            self._child = start_child(self._contender.python, self._patience)
+            self._child = start_child(self.contender.python, self.patience)
         except OSError as error:
             raise TrialEndedError(self._result("failed", f"cannot start its process: {error}")) from error
-        self._child.send({"do": "import", "backend": self._contender.name, "cell": vars(self.cell)})
+        self._child.send({"do": "import", "backend": self.contender.name, "cell": vars(self.cell)})
 
     def await_imports(self) -> None:
         self._reply("import")
 
     def start(self) -> None:
         """Build the feed and run its first epoch."""
-        self._figures |= self._request("set_up", graph=self._graph.handle())
+        self._figures |= self._request("set_up", graph=self.graph.handle())
         self._figures |= self._request("warm_up", self._paced_probe())
         self._probe_memory()
         self._settle()
 
     def time(self, seconds: float) -> None:
+        before = yardstick()
         self.samples.append(self._request("time", seconds=seconds)["samples"])
         self._probe_memory()
         self._settle()
+        self._yardsticks.append(float(f"{(before + yardstick()) / 2:.4g}"))
 
     def begin_check(self) -> None:
         """Have an epoch checked, which the children of a wave may do side by side."""
@@ -77,6 +87,7 @@ class Trial:
         figures = {
             **checked,
             **timing_fields(self.samples, checked["edges_per_batch"]),
+            "yardsticks": self._yardsticks,
             "peak_memory_bytes": self.usage.memory,
             "peak_private_bytes": self.usage.private,
             "peak_shared_bytes": self.usage.shared,
@@ -87,7 +98,7 @@ class Trial:
             return self._result("wrong", checked["violations"][0], **figures)
         if mismatch := self._other_setup(methods, checked["proof"]["python_threads_started"]):
             return self._result("wrong", mismatch, **figures)
-        return self._result("ok", "", **figures)
+        return self._result("ok", "", **figures, known_defects=recall(self.contender, checked["proof"]["versions"]))
 
     def _other_setup(self, methods: list[str], threads: int) -> str | None:
         """How the workers that were seen differ from those asked for, or None."""
@@ -126,7 +137,14 @@ class Trial:
 
     def _result(self, verdict: str, reason: str, **more: Any) -> Result:
         texts = {name: without_paths(more[name]) for name in ("output", "stacks") if name in more}
-        return self.cell.result(verdict, without_paths(reason), **self._figures | more | texts)
+        fields = self._figures | more | texts | self.naming
+        return self.cell.result(verdict, without_paths(reason), **fields)
+
+    @property
+    def naming(self) -> dict[str, str]:
+        """The fields of a result that say how to run it again."""
+        flag = self.contender.flag
+        return {"backend_flag": flag, "rerun": self.cell.rerun(flag, self.patience.flags)}
 
     def _probe_memory(self) -> None:
         """Never called while a round is being timed: reading a large process's memory map stalls it."""
@@ -153,3 +171,11 @@ class Trial:
             time.sleep(0.025)
             if not self._child.tree.work():
                 return
+
+
+def compile_kernels(trials: Sequence[Trial], status: Status) -> None:
+    """A first compile is no part of any cell's first batch. If it goes wrong, the cells will show how."""
+    native = {(each.contender.python, each.cell.graph): each for each in trials if each.contender.name == "native"}
+    for trial in native.values():
+        status("loading the kernels, which are compiled the first time", trial.cell)
+        ask_child(trial.contender.python, {"do": "compile", "graph": trial.graph.handle()}, trial.patience)

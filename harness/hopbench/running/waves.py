@@ -10,7 +10,7 @@ from itertools import groupby
 from hopbench.processes.limits import available_memory
 from hopbench.records.record import Result
 from hopbench.running.cell import Cell
-from hopbench.running.trial import Trial, TrialEndedError
+from hopbench.running.trial import Status, Trial, TrialEndedError
 
 # A larger wave would keep its rows waiting longer, and lose more to a Ctrl-C.
 WAVE_SIZE = 7
@@ -19,7 +19,9 @@ FEWEST_ROUNDS = 3
 # What a child may take by importing its framework, with room to spare.
 _INTERPRETER_BYTES = 1 << 30
 
-Status = Callable[[str, Cell], None]
+# Called before each timed round with its place in the wave's order, and with None after the last. It may wait.
+Turn = Callable[[tuple[int, int] | None], None]
+Ended = tuple[Trial, Result]
 
 
 def plan_waves(cells: Sequence[Cell]) -> list[list[Cell]]:
@@ -38,12 +40,14 @@ def _workload(cell: Cell) -> tuple[str, ...]:
     return cell.graph, cell.frontier, cell.level
 
 
-def run_wave(trials: Sequence[Trial], rounds: int, seconds: float, status: Status) -> Iterator[Result]:
-    """Each trial's result, as soon as it has one. If memory runs short, the rest form another wave."""
+def run_wave(
+    trials: Sequence[Trial], rounds: int, seconds: float, status: Status, turn: Turn = lambda place: None
+) -> Iterator[Ended]:
+    """Each trial with its result, as soon as it has one. If memory runs short, the rest form another wave."""
     waiting = deque(trials)
     while waiting:
         with ExitStack() as children:
-            yield from _Wave(children, status).run(waiting, rounds, seconds)
+            yield from _Wave(children, status).run(waiting, rounds, seconds, turn)
 
 
 def _size(trial: Trial) -> int:
@@ -56,15 +60,19 @@ class _Wave:
         self._name = secrets.token_hex(4)
         self._live: list[Trial] = []
 
-    def run(self, waiting: deque[Trial], rounds: int, seconds: float) -> Iterator[Result]:
+    def run(self, waiting: deque[Trial], rounds: int, seconds: float, turn: Turn) -> Iterator[Ended]:
+        places = {trial: place for place, trial in enumerate(waiting)}
         while waiting and self._has_room():
             yield from self._admit(waiting)
         for number in range(rounds):
             # Forwards, then backwards: a steady drift in the machine's speed then favours no cell.
-            for trial in self._live[:: -1 if number % 2 else 1]:
+            direction = -1 if number % 2 else 1
+            for trial in self._live[::direction]:
                 if number < FEWEST_ROUNDS or sum(map(sum, trial.samples)) < 2 * seconds:
+                    turn((number, direction * places[trial]))
                     doing = f"timing, round {number + 1} of {rounds}"
                     yield from self._step(trial, doing, lambda trial: trial.time(seconds / rounds))
+        turn(None)
         together = available_memory() > sum(map(_size, self._live))
         for trial in self._live * together:
             trial.begin_check()
@@ -73,7 +81,7 @@ class _Wave:
                 trial.begin_check()
             yield from self._step(trial, "checking", lambda trial: trial.finish())
 
-    def _admit(self, waiting: deque[Trial]) -> Iterator[Result]:
+    def _admit(self, waiting: deque[Trial]) -> Iterator[Ended]:
         """Importing takes seconds and is not timed, so several children do it at once. They then start in turn."""
         earlier = len(self._live)
         for _ in range(min(len(waiting), WAVE_SIZE, available_memory() // _INTERPRETER_BYTES or 1)):
@@ -95,7 +103,7 @@ class _Wave:
         largest = max(map(_size, self._live), default=0)
         return not largest or available_memory() > 3 * largest + (1 << 30)
 
-    def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Result]:
+    def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Ended]:
         self._status(doing, trial.cell)
         try:
             result = action(trial)
@@ -103,5 +111,5 @@ class _Wave:
             result = ended.result
         if result is not None:
             self._live.remove(trial)
-            yield {**result, "wave": self._name}
+            yield trial, {**result, "wave": self._name}
             trial.close()

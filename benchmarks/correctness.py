@@ -1,0 +1,81 @@
+"""The conformance checks on the native backend: 0 if a check passes, and 1 if it fails, crashes or hangs."""
+
+from . import series
+
+_NATIVE = {"backend": "native"}
+
+
+class Structure(series.Checks):
+    fixed = _NATIVE
+    checks = {
+        "ordinary": 1,
+        "replacement": 1,
+        "all-neighbours": 1,
+        "zero-fanout": 1,
+        "parallel-edges": 1,
+        "empty-rows": 1,
+        "no-seeds": 1,
+        "no-edges": 1,
+        "repeated-seeds": 1,
+        "typed": 1,
+        "empty-types": 1,
+        "sink-types": 1,
+        "source-types": 1,
+        "mixed-seeds": 1,
+        "features": 1,
+        "epoch": 1,
+        "seed-order": 1,
+        "threaded": 1,
+    }
+
+
+class Distribution(series.Checks):
+    fixed = _NATIVE
+    checks = {
+        "neighbours": 1,
+        "neighbours-replace": 1,
+        "subsets": 1,
+        "subsets-replace": 1,
+        "hubs": 1,
+        "hubs-replace": 1,
+        "later-hops": 1,
+        "typed-draws": 1,
+        "threaded-draws": 1,
+        "threaded-typed": 1,
+    }
+
+
+class Streams(series.Checks):
+    fixed = _NATIVE
+    checks = {"seeds": 1, "threaded-seeds": 1, "hops": 1, "edge-types": 1, "batches": 1, "epochs": 1}
+
+
+class WorkerStreams(series.Checks):
+    fixed = _NATIVE
+    checks = {
+        "workers-fork": 1,
+        "epochs-fork": 1,
+        "workers-spawn": 1,
+        "epochs-spawn": 1,
+        "workers-forkserver": 1,
+        "epochs-forkserver": 1,
+        "workers-thread": 1,
+        "epochs-thread": 1,
+    }
+
+
+class Repeatability(series.Checks):
+    fixed = _NATIVE
+    checks = {"same-seed": 1, "worker-counts": 1, "thread-counts": 1}
+
+
+class BadIds(series.Checks):
+    fixed = _NATIVE
+    checks = {"huge-id": 1, "id-past-end": 1, "negative-id": 1}
+
+
+ALL = {
+    name: version
+    for suite in (Structure, Distribution, Streams, WorkerStreams, Repeatability, BadIds)
+    for name, version in suite.checks.items()
+}

@@ -1,0 +1,30 @@
+"""The peers, on the native suites' workloads, each under its own frontier rule. One that is absent is skipped."""
+
+from . import correctness, series
+from .series import ARXIV, LOADER, MAG, PROCESSES, SAMPLER
+
+_PEERS = {"backend": ["pyg-lib", "torch-sparse", "dgl", "graphbolt"]}
+
+
+class Sampler(series.Speed):
+    fixed, axes = ARXIV | SAMPLER, _PEERS
+
+
+class NoWorkers(series.Speed):
+    fixed, axes = ARXIV | LOADER | {"threads": 2}, _PEERS
+
+
+class Workers(series.Speed):
+    fixed, axes = ARXIV | LOADER | {"workers": 2}, _PEERS | {"start_method": PROCESSES}
+
+
+class TypedSampler(series.Speed):
+    fixed, axes = MAG | SAMPLER, _PEERS
+
+
+class TypedLoader(series.Speed):
+    fixed, axes = MAG | LOADER | {"workers": 2, "start_method": "fork"}, _PEERS
+
+
+class Checks(series.Checks):
+    fixed, axes, checks = dict[str, str](), _PEERS, correctness.ALL

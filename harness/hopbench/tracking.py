@@ -1,0 +1,121 @@
+"""The entry point through which today's suites measure any commit: `python -m hopbench.tracking`.
+
+It speaks lines of JSON on standard input and output, as docs/tracking.md defines. Suites from later
+commits call this one, so what a message means never changes within a protocol version.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from hopbench.backends.registry import BUILT_IN
+from hopbench.conformance.suite import CHECKS, select
+from hopbench.errors import HopbenchError
+from hopbench.graphs import generators
+from hopbench.loading.pipeline import START_METHODS
+from hopbench.processes.channel import Message
+from hopbench.processes.supervisor import Patience
+from hopbench.records.machine import describe_machine
+from hopbench.records.record import Record, Result
+from hopbench.running.cell import LEVELS, Cell
+from hopbench.running.conform import conform
+from hopbench.running.contenders import default_python, resolve_all
+from hopbench.running.matrix import PLACEMENTS, Matrix
+from hopbench.running.run import Run
+from hopbench.running.trial import TIMING_VERSION, Status, Trial, compile_kernels
+from hopbench.running.waves import run_wave
+from hopbench.sampling.spec import FRONTIERS
+
+PROTOCOL = 1
+
+# A cell is asked for by the names that its fields have in a record. A matrix has these as lists.
+_AXES = {
+    **{name: f"{name}s" for name in ("backend", "graph", "level", "start_method", "frontier", "placement")},
+    **{name: name for name in ("workers", "threads")},
+}
+_SETTINGS = ("scale", "fanouts", "replace", "batch_size", "batches", "seed")
+# A commit that hangs does so in every cell, so none is waited for as long as a user's would be.
+_PATIENCE = {"deadline": 20.0, "limit": 120.0}
+
+
+def capabilities() -> list[str]:
+    """`field=value` for each text that a cell's field may hold, `field` for the others, and `name@version`."""
+    choices = {
+        "backend": [name for name in BUILT_IN if default_python(name)],
+        "graph": generators.SHAPES,
+        "level": LEVELS,
+        "start_method": START_METHODS,
+        "frontier": FRONTIERS,
+        "placement": PLACEMENTS,
+    }
+    return [
+        *(f"{name}={value}" for name, values in choices.items() for value in values),
+        *(name for name in (*_AXES, *_SETTINGS) if name not in choices),
+        f"timing@{TIMING_VERSION}",
+        f"generators@{generators.VERSION}",
+        *(f"check={check.name}@{check.version}" for check in CHECKS),
+    ]
+
+
+def trials_of(cells: Sequence[Message], status: Status) -> list[Trial]:
+    """A trial for each of these cells, with the kernels that they need compiled."""
+    trials = []
+    for cell in cells:
+        flags = {"workers": [0], "start_methods": ["thread"], **_PATIENCE}
+        flags |= {_AXES.get(name, name): [value] if name in _AXES else value for name, value in cell.items()}
+        run = Run(Matrix.from_json(flags), Record({}))
+        (only,) = run.cells
+        trials.append(run.trial(only))
+    compile_kernels(trials, status)
+    return trials
+
+
+def _time(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:
+    def doing(text: str, _cell: Cell) -> None:
+        send({"doing": text})
+
+    def wait_for_turn(turn: tuple[int, int] | None) -> None:
+        send({"turn": turn})
+        if not sys.stdin.readline():
+            sys.exit("the caller has gone")
+
+    trials = trials_of(request["cells"], doing)
+    for trial, result in run_wave(trials, request["rounds"], request["seconds"], doing, wait_for_turn):
+        # The backend was listed as present, so what is missing now is a broken import.
+        yield trials.index(trial), result | ({"verdict": "failed"} if result["verdict"] == "skipped" else {})
+
+
+def _check(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:
+    names, patience = request["checks"], Patience(**_PATIENCE)
+    contenders = list(resolve_all([request["backend"]], patience).values())
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = (select(tuple(names)), patience, Record({}), Path(folder, "record.json"))
+        for result in conform(contenders, *arguments, lambda _backend, name: send({"doing": name})):
+            broken = result["verdict"] == "skipped" and not result["proof"]["versions"]
+            yield names.index(result["check"]), result | ({"verdict": "failed"} if broken else {})
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a stray print cannot be taken for a message
+
+    def send(message: dict[str, Any]) -> None:
+        print(json.dumps(message), file=replies, flush=True)
+
+    send({"protocol": PROTOCOL, "capabilities": capabilities(), "machine": describe_machine()})
+    while line := sys.stdin.readline():
+        request = json.loads(line)
+        for number, result in {"time": _time, "check": _check}[request["do"]](request, send):
+            send({"number": number, "result": result})
+        send({"done": True})
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except HopbenchError as error:
+        sys.exit(str(error))
