@@ -9,6 +9,7 @@ import typer
 
 import hopbench
 from hopbench.cli.check import check
+from hopbench.cli.compare import compare
 from hopbench.cli.info import info
 from hopbench.cli.peers import peers
 from hopbench.cli.run import run
@@ -19,6 +20,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(check)
+app.command()(compare)
 app.command()(info)
 app.add_typer(peers, name="peers")
 

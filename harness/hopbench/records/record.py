@@ -7,9 +7,9 @@ from typing import Any
 
 from hopbench.errors import InputError
 from hopbench.files import atomic_write
+from hopbench.records.fields import cell_problem
 
 FORMAT = 1
-VERDICTS = ("ok", "wrong", "refused", "failed", "crashed", "hung", "skipped")
 # What `--strict` does not accept.
 BAD_VERDICTS = ("wrong", "refused", "failed", "crashed", "hung")
 
@@ -52,34 +52,7 @@ class Record:
         if version != FORMAT or not isinstance(data.get("machine"), dict) or not isinstance(data.get("cells"), list):
             raise InputError(f"{path} is not a record (it lacks format, machine or cells): name another file")
         for number, cell in enumerate(data["cells"]):
-            if problem := _problem(cell):
+            if problem := cell_problem(cell):
                 raise InputError(f"{path} is damaged (cell {number} {problem}): restore it, or name another file")
         extra = {name: value for name, value in data.items() if name not in ("format", "machine", "cells")}
         return cls(data["machine"], data["cells"], extra)
-
-
-_EVERY_CELL: dict[str, Any] = {"backend": str, "reason": str}
-_RUN_CELL: dict[str, Any] = {
-    **dict.fromkeys(("graph", "level", "frontier", "placement", "rerun"), str),
-    **dict.fromkeys(("workers", "threads", "batch_size", "batches", "num_nodes", "num_edges", "seed"), int),
-    "start_method": str | None,
-    "fanouts": list,
-    "replace": bool,
-}
-_TIMED_CELL: dict[str, Any] = {
-    **dict.fromkeys(("seconds_per_batch", "edges_per_batch", "p99_seconds", "first_batch_seconds"), int | float),
-    **dict.fromkeys(("rounds", "samples"), list),
-    "peak_memory_bytes": int,
-}
-
-
-def _problem(cell: object) -> str | None:
-    if not isinstance(cell, dict) or cell.get("verdict") not in VERDICTS:
-        return "has no verdict"
-    timed = cell.get("seconds_per_batch") is not None
-    wanted = _EVERY_CELL | (_RUN_CELL if "graph" in cell else {}) | (_TIMED_CELL if timed else {})
-    for name, kind in wanted.items():
-        if not isinstance(cell.get(name, ...), kind):
-            return f"has no sound {name}"
-    times = [cell["seconds_per_batch"], *cell["rounds"]] if timed else []
-    return None if all(isinstance(each, int | float) and 0 < each < 1e9 for each in times) else "has a bad time"

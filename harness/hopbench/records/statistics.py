@@ -71,4 +71,9 @@ def ratio(cell: Result, base: Result) -> Ratio | None:
         return None
     if abs(cell["edges_per_batch"] / base["edges_per_batch"] - 1) > EQUAL_WORK:
         return None
-    return ratio_of_rounds(cell["rounds"], base["rounds"], paired=cell.get("wave") == base.get("wave"))
+    return ratio_of_rounds(cell["rounds"], base["rounds"], paired=interleaved(cell, base))
+
+
+def interleaved(cell: Result, other: Result) -> bool:
+    """Whether two cells took their rounds in turn."""
+    return cell.get("wave") is not None and cell["wave"] == other.get("wave")

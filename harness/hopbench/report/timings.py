@@ -7,30 +7,20 @@ from rich.console import Console
 
 from hopbench.errors import counted
 from hopbench.processes.limits import format_bytes
+from hopbench.records.identity import SETUP, WORKLOAD, backends_of, grouped, key_of, setup_order
 from hopbench.records.record import Result
 from hopbench.records.statistics import EQUAL_WORK, ratio
 from hopbench.report.terminal import say, show_table, verdict_text
-from hopbench.report.words import cell_phrase, figure, ratio_text, setup_phrase, setup_text
+from hopbench.report.words import cell_phrase, figure, ratio_text, setup_phrase, setup_text, workload_phrase
 
-_WORKLOAD = ("graph", "num_nodes", "num_edges", "seed_type", "fanouts", "replace", "batch_size", "batches", "seed")
-_SETUP = ("level", "workers", "start_method", "threads", "placement")
 _FIGURES = ("ms a\nbatch", "p99\nms", "edges a\nbatch", "M edges\na second", "first\nbatch, s", "peak\nmemory")
 
 
-def _key(cell: Result, names: Sequence[str]) -> str:
-    return repr([list(value) if isinstance(value := cell.get(name), tuple) else value for name in names])
-
-
 def show_timings(out: Console, cells: Sequence[Result]) -> None:
-    tables: dict[str, list[Result]] = {}
-    for cell in cells:
-        tables.setdefault(_key(cell, (*_WORKLOAD, "frontier")), []).append(cell)
-    backends = sorted(dict.fromkeys(cell["backend"] for cell in cells), key=lambda name: name != "native")
-    for table in tables.values():
-        if all(cell["verdict"] == "skipped" for cell in table):
-            continue
-        table.sort(key=lambda cell: (*_setup_order(cell), backends.index(cell["backend"])))
-        _show_table(out, table)
+    backends = backends_of(cells)
+    for table in grouped(cells, WORKLOAD).values():
+        if any(cell["verdict"] != "skipped" for cell in table):
+            _show_table(out, sorted(table, key=lambda cell: (*setup_order(cell), backends.index(cell["backend"]))))
     _show_footnotes(out, cells)
     # An absent peer has one reason for all its cells, which is given once.
     skipped = {cell["reason"]: cell for cell in cells if cell["verdict"] == "skipped"}
@@ -54,30 +44,20 @@ def _show_footnotes(out: Console, cells: Sequence[Result]) -> None:
         say(out, note)
 
 
-def _setup_order(cell: Result) -> tuple[object, ...]:
-    return cell["level"] != "sampler", cell["workers"], cell["start_method"] or "", cell["threads"]
-
-
 def _show_table(out: Console, cells: list[Result]) -> None:
-    first = cells[0]
     say(out)
-    say(
-        out,
-        f"{first['graph']}: fanouts {','.join(map(str, first['fanouts']))}{', with replacement' * first['replace']}, "
-        f"frontier {first['frontier']}, batches of {first['batch_size']:,}",
-        "bold",
-    )
+    say(out, workload_phrase(cells[0]), "bold")
     timed = [cell for cell in cells if cell["seconds_per_batch"]]
     compared = len({cell["backend"] for cell in timed}) > 1
     base = next((cell["backend"] for cell in timed if cell["backend"] == "native"), timed and timed[0]["backend"])
-    bases = {_key(cell, _SETUP): cell for cell in timed if cell["backend"] == base}
+    bases = {key_of(cell, SETUP): cell for cell in timed if cell["backend"] == base}
     rows = [
         [
             cell["level"],
             setup_text(cell) + "*" * bool(cell.get("oversubscribed")),
             cell["backend"],
             *_figures(cell),
-            *[_against(cell, bases.get(_key(cell, _SETUP)))] * compared,
+            *[_against(cell, bases.get(key_of(cell, SETUP)))] * compared,
             verdict_text(cell["verdict"]),
         ]
         for cell in cells
@@ -113,11 +93,20 @@ def _against(cell: Result, base: Result | None) -> str:
     return ratio_text(found) if (found := ratio(cell, base)) else "unequal work"
 
 
-def fastest_sentence(cells: Sequence[Result]) -> str | None:
-    """Which set-up is fastest among the correct ones: loaders if there are any, else bare samplers."""
+def contest(cells: Sequence[Result]) -> tuple[str, list[Result], list[Result]]:
+    """The level at which a workload is decided, the cells that ran at it, and the correct ones, fastest first.
+
+    The level is that of loaders if there are any, else of bare samplers.
+    """
     level = "loader" if any(cell["level"] == "loader" for cell in cells) else "sampler"
     own = [cell for cell in cells if cell["level"] == level and cell["verdict"] != "skipped"]
-    correct = sorted((cell for cell in own if cell["verdict"] == "ok"), key=lambda cell: cell["seconds_per_batch"])
+    correct = [cell for cell in own if cell["verdict"] == "ok" and cell["seconds_per_batch"]]
+    return level, own, sorted(correct, key=lambda cell: cell["seconds_per_batch"])
+
+
+def fastest_sentence(cells: Sequence[Result]) -> str | None:
+    """Which set-up is fastest among the correct ones."""
+    level, own, correct = contest(cells)
     if len(own) < 2:
         return None
     if not correct:

@@ -37,5 +37,17 @@ def setup_phrase(cell: Result) -> str:
     return f"{cell['backend']} with {workers}" + (f" of {threads} each" if cell["threads"] > 1 else "")
 
 
+def workload_details(cell: Result) -> str:
+    """`fanouts 15,10,5, frontier new, batches of 256`."""
+    fanouts = ",".join(map(str, cell["fanouts"])) + ", with replacement" * cell["replace"]
+    return f"fanouts {fanouts}, frontier {cell['frontier']}, batches of {cell['batch_size']:,}"
+
+
+def workload_phrase(cell: Result) -> str:
+    return f"{cell['graph']}: {workload_details(cell)}"
+
+
 def cell_phrase(cell: Result) -> str:
+    if "graph" not in cell:
+        return f"{cell['backend']}, check {cell['check']}" if "check" in cell else str(cell["backend"])
     return f"{cell['graph']}, frontier {cell['frontier']}, {cell['level']}: {setup_phrase(cell)}"

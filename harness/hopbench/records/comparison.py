@@ -1,0 +1,120 @@
+"""Judging a new record against an old one, cell by cell. docs/comparing.md gives the rules."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from hopbench.errors import InputError, quote
+from hopbench.records.identity import CELL, key_of
+from hopbench.records.machine import differences
+from hopbench.records.record import Record, Result
+from hopbench.records.statistics import EQUAL_WORK, Ratio, interleaved, ratio, ratio_of_rounds
+
+THRESHOLD = 0.10
+FEWEST_ROUNDS = 3
+# Runs at different times also differ in ways that their own rounds cannot show, so a change must be this much larger.
+BETWEEN_RUNS = 1.10
+_PACE_WORTH_NAMING = 0.05
+
+# A cell's outcomes, the most urgent first.
+OUTCOMES = ("violation", "slower", "inconclusive", "still bad", "removed", "added", "fixed", "faster", "same")
+REGRESSIONS = ("violation", "slower")
+_SEVERITY = {"ok": 0, "wrong": 1, "refused": 1, "failed": 2, "crashed": 2, "hung": 2}
+
+
+@dataclass(frozen=True)
+class Change:
+    """What became of one cell. `ratio` is how many times as long it now takes."""
+
+    old: Result | None
+    new: Result | None
+    outcome: str
+    note: str = ""
+    ratio: Ratio | None = None
+
+    @property
+    def cell(self) -> Result:
+        either = self.new or self.old
+        assert either
+        return either
+
+
+@dataclass(frozen=True)
+class Comparison:
+    changes: list[Change]  # the most urgent first
+    warnings: list[str]
+    threshold: float
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(change.outcome for change in self.changes)
+
+    @property
+    def judgement(self) -> str:
+        """`regression`, `inconclusive` or `no regression`."""
+        counts = self.counts
+        if any(counts[outcome] for outcome in REGRESSIONS):
+            return "regression"
+        compared = len(self.changes) - counts["added"] - counts["removed"]
+        return "inconclusive" if counts["inconclusive"] or not compared else "no regression"
+
+
+def compare(old: Record, new: Record, threshold: float = THRESHOLD) -> Comparison:
+    if not 0 <= threshold < 100:
+        raise InputError(f"the threshold is a share, such as 0.1 for 10%, not {quote(threshold)}")
+    olds, news = (
+        {key_of(cell, CELL): cell for cell in record.cells if cell["verdict"] != "skipped"} for record in (old, new)
+    )
+    machines = differences(old.machine, new.machine)
+    changes = [_judge(olds.get(key), news.get(key), threshold, bool(machines)) for key in news | olds]
+    warnings = [f"the machines differ ({'; '.join(machines)}), so times are not judged"] * bool(machines)
+    for name, record in (("old", old), ("new", new)):
+        if record.extra.get("complete") is False:
+            warnings.append(f"the {name} record's run was interrupted")
+    if not olds.keys() & news.keys():
+        warnings.append("the records have no cell in common: run both with the same graphs and flags")
+    return Comparison(sorted(changes, key=lambda change: OUTCOMES.index(change.outcome)), warnings, threshold)
+
+
+def _judge(old: Result | None, new: Result | None, threshold: float, other_machine: bool) -> Change:
+    if old is None or new is None:
+        return Change(old, new, "added" if new else "removed", new["reason"] if new else "")
+    if _SEVERITY[new["verdict"]] > _SEVERITY[old["verdict"]]:
+        return Change(old, new, "violation", new["reason"])
+    if old.get("seconds_per_batch") and new.get("seconds_per_batch"):
+        timing = _judge_times(old, new, threshold, other_machine)
+        # The cost of a fix, and of code that is still wrong, is a cost all the same.
+        if timing.outcome == "slower" or old["verdict"] == "ok":
+            return timing
+    if new["verdict"] != "ok":
+        return Change(old, new, "still bad", new["reason"])
+    return Change(old, new, "same" if old["verdict"] == "ok" else "fixed")
+
+
+def _judge_times(old: Result, new: Result, threshold: float, other_machine: bool) -> Change:
+    if (found := ratio(new, old)) is None:
+        return Change(old, new, "inconclusive", f"edges a batch differ by over {EQUAL_WORK:.0%}")
+    if other_machine:
+        return Change(old, new, "inconclusive", "the machines differ", found)
+    if min(len(old["rounds"]), len(new["rounds"])) < FEWEST_ROUNDS:
+        return Change(old, new, "inconclusive", f"fewer than {FEWEST_ROUNDS} rounds: raise --rounds", found)
+    doubt, bar = "the interval is too wide: raise --rounds and --seconds", 1 + threshold
+    low, high = found.low, found.high
+    if not interleaved(old, new):
+        bar *= BETWEEN_RUNS
+        if old.get("yardsticks") and new.get("yardsticks"):
+            # A judgement must hold whether or not the change in the machine's own pace is allowed for.
+            paced = ratio_of_rounds(_in_yardsticks(new), _in_yardsticks(old), paired=False)
+            low, high = min(low, paced.low), max(high, paced.high)
+            if abs((pace := found.value / paced.value) - 1) > _PACE_WORTH_NAMING:
+                doubt = f"the machine itself took {pace:.2f} times as long"
+        if low > 1 + threshold:
+            doubt = "separate runs cannot settle so small a change: interleave them"
+    if low > bar:
+        return Change(old, new, "slower", ratio=found)
+    if high <= 1 + threshold:
+        return Change(old, new, "faster" if high < 1 / bar else "same", ratio=found)
+    return Change(old, new, "inconclusive", doubt, found)
+
+
+def _in_yardsticks(cell: Result) -> list[float]:
+    return [seconds / yardstick for seconds, yardstick in zip(cell["rounds"], cell["yardsticks"], strict=True)]

@@ -1,0 +1,89 @@
+"""What a cell's fields must hold. A record that loads has passed this, so no reader need doubt it."""
+
+from collections.abc import Callable
+from typing import Any
+
+VERDICTS = ("ok", "wrong", "refused", "failed", "crashed", "hung", "skipped")
+
+Test = Callable[[Any], bool]
+
+
+def _text(value: Any) -> bool:
+    return isinstance(value, str)
+
+
+def _flag(value: Any) -> bool:
+    return isinstance(value, bool)
+
+
+def _whole(value: Any) -> bool:
+    return isinstance(value, int) and abs(value) < 2**64
+
+
+def _count(value: Any) -> bool:
+    return _whole(value) and value >= 0
+
+
+def _amount(value: Any) -> bool:
+    return isinstance(value, int | float) and (value == 0 or 1e-12 < value < 1e18)
+
+
+def _time(value: Any) -> bool:
+    return isinstance(value, int | float) and 1e-12 < value < 1e9
+
+
+def _list_of(test: Test, fewest: int = 0) -> Test:
+    return lambda value: isinstance(value, list) and len(value) >= fewest and all(map(test, value))
+
+
+def _or_null(test: Test) -> Test:
+    return lambda value: value is None or test(value)
+
+
+def _proof(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("versions", {}), dict)
+
+
+_EVERY_CELL: dict[str, Test] = {"backend": _text, "reason": _text}
+_RUN_CELL: dict[str, Test] = {
+    **dict.fromkeys(("graph", "level", "frontier", "placement", "rerun"), _text),
+    **dict.fromkeys(("workers", "threads", "batch_size", "batches", "num_nodes", "num_edges", "seed"), _count),
+    "start_method": _or_null(_text),
+    "seconds_per_batch": _or_null(_time),
+    "fanouts": _list_of(_whole),
+    "replace": _flag,
+}
+_TIMED_CELL: dict[str, Test] = {
+    **dict.fromkeys(("edges_per_batch", "p99_seconds", "first_batch_seconds"), _amount),
+    "rounds": _list_of(_time, 1),
+    "samples": _list_of(_list_of(_amount, 1), 1),
+    "peak_memory_bytes": _count,
+}
+# These may be absent or null.
+_OPTIONAL: dict[str, Test] = {
+    **dict.fromkeys(("rerun", "group", "finding", "input", "expected", "got", "output", "stacks", "wave"), _text),
+    **dict.fromkeys(("violations", "known_defects"), _list_of(_text)),
+    "yardsticks": _list_of(_time),
+}
+# These may be absent.
+_WHERE_GIVEN: dict[str, Test] = {"check": _text, "proof": _proof, "num_violations": _count}
+
+
+def cell_problem(cell: object) -> str | None:
+    """What is wrong with a cell, or None. Fields that this version does not know are no problem."""
+    if not isinstance(cell, dict) or cell.get("verdict") not in VERDICTS:
+        return "has no verdict"
+    timed = cell.get("seconds_per_batch") is not None
+    wanted = {
+        **{name: test for name, test in _OPTIONAL.items() if cell.get(name) is not None},
+        **{name: test for name, test in _WHERE_GIVEN.items() if name in cell},
+        **_EVERY_CELL,
+        **(_RUN_CELL if timed or "graph" in cell else {}),
+        **(_TIMED_CELL if timed else {}),
+    }
+    for name, test in wanted.items():
+        if name not in cell or not test(cell[name]):
+            return f"has no sound {name}"
+    if timed and cell.get("yardsticks") and len(cell["yardsticks"]) != len(cell["rounds"]):
+        return "lacks a yardstick for each round"
+    return None

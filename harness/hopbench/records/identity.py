@@ -1,0 +1,35 @@
+"""Which fields of a cell say what was run, and so which cells belong together."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+from hopbench.records.record import Result
+
+WORKLOAD = (
+    *("graph", "graph_digest", "num_nodes", "num_edges", "seed_type"),
+    *("fanouts", "replace", "frontier", "batch_size", "batches", "seed"),
+)
+SETUP = ("level", "workers", "start_method", "threads", "placement")
+CELL = ("backend", "check", "hazard", *WORKLOAD, *SETUP)
+
+
+def key_of(cell: Result, names: Sequence[str]) -> str:
+    return json.dumps([cell.get(name) for name in names])
+
+
+def grouped(cells: Iterable[Result], names: Sequence[str]) -> dict[str, list[Result]]:
+    """The cells that agree in these fields, in order of first appearance."""
+    groups: dict[str, list[Result]] = {}
+    for cell in cells:
+        groups.setdefault(key_of(cell, names), []).append(cell)
+    return groups
+
+
+def setup_order(cell: Result) -> tuple[object, ...]:
+    """Sort by this: bare samplers first, then loaders by their workers."""
+    return cell["level"] != "sampler", cell["placement"], cell["workers"], cell["start_method"] or "", cell["threads"]
+
+
+def backends_of(cells: Iterable[Result]) -> list[str]:
+    """Native, then the others in order of first appearance."""
+    return sorted(dict.fromkeys(cell["backend"] for cell in cells), key=lambda name: name != "native")
