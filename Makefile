@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-peers targets
+.PHONY: run setup test test-peers test-browser test-perf lint-workflows targets gate dashboard drill
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -15,16 +15,25 @@ test: $(READY)  ## lint, type-check and test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -p no:benchmark
 
 test-peers: $(READY)  ## install the real peers, and test their adapters and what the checks find in them
 	$(BIN)/hopbench peers install
 	$(BIN)/pytest tests/peers
 
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
-	$(BIN)/python tools/targets.py
+	$(BIN)/python -m tools.targets
+
+# make exits with 2 when a recipe fails. Only when asked a --question does it pass on a "+" line's 1.
+ifeq ($(MAKECMDGOALS),gate)
+MAKEFLAGS += --question
+endif
+gate:  ## judge the working tree against BASE=<rev>; exits with 1 on a slowdown or a new violation
+	+@MAKEFLAGS= $(MAKE) --silent setup PYTHON="$(PYTHON)"
+	+@$(BIN)/python -m tools.gate $(ARGS) -- "$$BASE"
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m tools.asv_machine
 	touch $@
