@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hopbench.graphs.graph import Graph
     from hopbench.graphs.load import load_graph
     from hopbench.loading.loader import Loader
+    from hopbench.records.frame import load_records
     from hopbench.sampling.batch import Batch
     from hopbench.sampling.native import NeighborSampler
     from hopbench.sampling.spec import Spec
@@ -41,6 +42,7 @@ __all__ = [
     "check_epoch",
     "get_backend",
     "load_graph",
+    "load_records",
 ]
 
 _MODULES = {
@@ -55,6 +57,7 @@ _MODULES = {
     "check_epoch": "checks.epoch",
     "get_backend": "backends.registry",
     "load_graph": "graphs.load",
+    "load_records": "records.frame",
     **dict.fromkeys(("HopbenchError", "HopbenchWarning", "InputError", "ResourceError", "WorkerError"), "errors"),
 }
 

@@ -12,6 +12,7 @@ from hopbench.cli.check import check
 from hopbench.cli.compare import compare
 from hopbench.cli.info import info
 from hopbench.cli.peers import peers
+from hopbench.cli.report import report
 from hopbench.cli.run import run
 from hopbench.errors import HopbenchError
 
@@ -21,6 +22,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(check)
 app.command()(compare)
+app.command()(report)
 app.command()(info)
 app.add_typer(peers, name="peers")
 

@@ -7,22 +7,26 @@ from rich.text import Text
 
 from hopbench.conformance.suite import CHECKS
 from hopbench.errors import counted
+from hopbench.records.frame import versions_text
 from hopbench.records.record import BAD_VERDICTS, Result
 from hopbench.report.terminal import say, show_table, verdict_text
 
 # How the table shows a failed check that is no defect, and what that means.
-_EXCUSED = {
+EXCUSED = {
     "difference": ("differs", "its documentation gives the input another meaning"),
     "unpromised": ("unpromised", "it never promised this"),
 }
 
 
+def outcome_word(cell: Result) -> str:
+    """Its verdict, or the word for a failure that is no defect."""
+    return EXCUSED[cell["finding"]][0] if cell.get("finding") in EXCUSED else str(cell["verdict"])
+
+
 def _word(cell: Result | None) -> Text:
     if cell is None:
         return Text("-")
-    return (
-        Text(_EXCUSED[cell["finding"]][0], "yellow") if cell["finding"] in _EXCUSED else verdict_text(cell["verdict"])
-    )
+    return Text(outcome_word(cell), "yellow") if cell["finding"] in EXCUSED else verdict_text(cell["verdict"])
 
 
 def show_checks(out: Console, cells: Sequence[Result]) -> None:
@@ -40,7 +44,7 @@ def show_checks(out: Console, cells: Sequence[Result]) -> None:
     headers = ["group", "check", *backends]
     say(out)
     show_table(out, headers, rows, left=headers)
-    for finding, (word, meaning) in _EXCUSED.items():
+    for finding, (word, meaning) in EXCUSED.items():
         if any(cell["finding"] == finding for cell in cells):
             say(out, f"{word}: no defect, since {meaning}")
     for name in backends:
@@ -48,7 +52,7 @@ def show_checks(out: Console, cells: Sequence[Result]) -> None:
 
 
 def _show_backend(out: Console, name: str, cells: list[Result]) -> None:
-    versions = ", ".join(f"{package} {version}" for package, version in cells[0]["proof"]["versions"].items())
+    versions = versions_text(cells[0])
     defects = [cell for cell in cells if cell["finding"] == "defect"]
     say(out)
     if not versions:

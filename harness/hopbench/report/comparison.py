@@ -9,7 +9,7 @@ from hopbench.errors import counted
 from hopbench.records.comparison import OUTCOMES, REGRESSIONS, Change, Comparison
 from hopbench.records.record import Result
 from hopbench.report.terminal import printable, say, show_table
-from hopbench.report.words import cell_phrase, figure, ratio_text
+from hopbench.report.words import cell_phrase, milliseconds, ratio_text
 
 _HEADERS = ("outcome", "cell", "old", "new", "new over old")
 _STYLES = dict.fromkeys(REGRESSIONS, "bold red") | {"inconclusive": "yellow", "faster": "green", "fixed": "green"}
@@ -38,7 +38,7 @@ def _worth_a_row(comparison: Comparison) -> list[Change]:
 def _side(cell: Result | None) -> str:
     if cell is None:
         return "-"
-    time = f"{figure(1e3 * cell['seconds_per_batch'])} ms" if cell.get("seconds_per_batch") else ""
+    time = milliseconds(cell["seconds_per_batch"]) if cell.get("seconds_per_batch") else ""
     return ", ".join(filter(None, [time, cell["verdict"] if cell["verdict"] != "ok" or not time else ""]))
 
 

@@ -11,7 +11,15 @@ from hopbench.records.identity import SETUP, WORKLOAD, backends_of, grouped, key
 from hopbench.records.record import Result
 from hopbench.records.statistics import EQUAL_WORK, ratio
 from hopbench.report.terminal import say, show_table, verdict_text
-from hopbench.report.words import cell_phrase, figure, ratio_text, setup_phrase, setup_text, workload_phrase
+from hopbench.report.words import (
+    cell_phrase,
+    figure,
+    milliseconds,
+    ratio_text,
+    setup_phrase,
+    setup_text,
+    workload_phrase,
+)
 
 _FIGURES = ("ms a\nbatch", "p99\nms", "edges a\nbatch", "M edges\na second", "first\nbatch, s", "peak\nmemory")
 
@@ -123,7 +131,7 @@ def fastest_sentence(cells: Sequence[Result]) -> str | None:
 
 def show_row(out: Console, cell: Result, number: int, total: int) -> None:
     """One line for a cell that has just finished."""
-    time = f", {figure(1e3 * cell['seconds_per_batch'])} ms a batch" if cell["seconds_per_batch"] else ""
+    time = f", {milliseconds(cell['seconds_per_batch'])} a batch" if cell["seconds_per_batch"] else ""
     say(out, f"[{number}/{total}] {cell_phrase(cell)}: {cell['verdict']}{time}")
 
 

@@ -13,6 +13,10 @@ def figure(value: float, digits: int = 3) -> str:
     return f"{value:,.{max(0, places)}f}"
 
 
+def milliseconds(seconds: float) -> str:
+    return f"{figure(1e3 * seconds)} ms"
+
+
 def ratio_text(ratio: Ratio) -> str:
     """`7.1× (6.5–7.8)`."""
     digits = 3 if ratio.value < 2 else 2
@@ -24,6 +28,17 @@ def setup_text(cell: Result) -> str:
     """`2 spawn`, or `0, 2 threads`: what follows the word "workers" in a table."""
     threads = f", {cell['threads']} threads" if cell["threads"] > 1 else ""
     return f"{cell['workers']} {cell['start_method'] or ''}".strip() + threads
+
+
+def setup_label(cell: Result) -> str:
+    """`2 spawn workers`, or `no workers, 2 threads, on cuda`: a set-up with no backend."""
+    workers = counted(cell["workers"], f"{cell['start_method']} worker") if cell["workers"] else "no workers"
+    parts = [
+        "bare sampler" if cell["level"] == "sampler" else workers,
+        counted(cell["threads"], "thread") * (cell["threads"] > 1),
+        f"on {cell['placement']}" * (cell["placement"] != "cpu"),
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def setup_phrase(cell: Result) -> str:

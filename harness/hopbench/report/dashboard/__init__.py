@@ -1,0 +1,1 @@
+"""The dashboard. Python works out and words every figure; the page's scripts only choose among them and draw."""
