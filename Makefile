@@ -21,6 +21,23 @@ test-peers: $(READY)  ## install the real peers, and test their adapters and wha
 	$(BIN)/hopbench peers install
 	$(BIN)/pytest tests/peers
 
+test-browser: $(READY)  ## drive the dashboard in Chromium, which must be installed
+	$(BIN)/pytest tests/browser
+
+test-perf: $(READY)  ## time the kernels and the loader with pytest-benchmark; no timing can fail it
+	mkdir -p build
+	$(BIN)/pytest tests/perf --benchmark-json build/pytest-benchmark.json
+
+lint-workflows: $(READY)  ## check the GitHub Actions workflows with actionlint
+	$(BIN)/python -m tools.actionlint
+
+dashboard: $(READY)  ## build build/dashboard from results/, with asv's own site in it
+	$(BIN)/asv publish
+	$(BIN)/hopbench report results/records/*.json --history results/asv --out build/dashboard
+
+drill: $(READY)  ## plant faults in a scratch clone, and see that asv and the gate flag them
+	$(BIN)/python -m tools.drill $(ARGS)
+
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
 	$(BIN)/python -m tools.targets
 
