@@ -18,7 +18,7 @@ Message = dict[str, Any]
 
 
 class BrokenEntryError(Exception):
-    """The entry point ended, fell silent, or said something that is no message."""
+    """The entry point ended, fell silent, or speaks another protocol."""
 
 
 class Entry:
@@ -72,6 +72,12 @@ class Entry:
             self._process.stdin.write(f"{line}\n".encode())
 
     def _receive(self, limit: float) -> Message:
+        while True:
+            with suppress(ValueError):  # a module may print something as it is imported
+                if isinstance(message := json.loads(self._line(limit)), dict):
+                    return message
+
+    def _line(self, limit: float) -> bytes:
         assert self._process.stdout
         while b"\n" not in self._received:
             if not select.select([self._process.stdout], [], [], limit)[0]:
@@ -80,10 +86,7 @@ class Entry:
                 raise BrokenEntryError(self._ending())
             self._received += data
         line, _, self._received = self._received.partition(b"\n")
-        with suppress(ValueError):
-            if isinstance(message := json.loads(line), dict):
-                return message
-        return self._receive(limit)  # something was printed as a module was imported
+        return line
 
     def _ending(self) -> str:
         with suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""What the whole process tree holds. These are the cells of `loader.Workers`, which are measured once."""
+"""What the whole process tree holds. These are the cells of `loader.Workers`, which has their verdicts."""
 
 from typing import Any
 

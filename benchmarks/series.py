@@ -31,23 +31,22 @@ def unit(name: str) -> Callable[[Function], Function]:
 
 class Suite(ABC):
     timeout = 7200  # the harness ends what hangs, and says so. asv would only record a failure
-
-    @property
-    @abstractmethod
-    def fixed(self) -> Message:
-        """What all of the suite's series have in common."""
-
-    def setup_cache(self) -> None:  # noqa: B027
-        """asv runs all series that share this method in one folder, which is where `fetch` keeps results."""
+    # Fields of a cell, each with its values. They are the same on every machine, so that none hides another's.
+    axes: Mapping[str, Sequence[Any]] = {}
+    param_names: list[str]
+    params: list[list[Any]]
 
     def __init_subclass__(cls) -> None:
         cls.param_names = list(cls.axes)
         cls.params = [list(values) for values in cls.axes.values()]
 
-    # Fields of a cell, each with its values. They are the same on every machine, so that none hides another's.
-    axes: Mapping[str, Sequence[Any]] = {}
-    param_names: list[str]
-    params: list[list[Any]]
+    @property
+    @abstractmethod
+    def fixed(self) -> Message:
+        """The fields that all of the suite's cells have in common."""
+
+    def setup_cache(self) -> None:  # noqa: B027
+        """asv runs all series that share this method in one folder, which is where `fetch` keeps results."""
 
     def cell(self, *values: Any) -> Message:
         return self.fixed | dict(zip(self.param_names, values, strict=True))
@@ -79,37 +78,34 @@ class Cells(Suite):
             return samples[0]
         return {"samples": [float(f"{sample:.4g}") for sample in samples], "number": 1}
 
+
+class Speed(Cells):
+    """The time a batch, with its verdict."""
+
+    def timings(self, result: Message) -> list[tuple[float, float]]:
+        """Each sample's seconds, and the yardstick's at the time."""
+        return list(zip(result["rounds"], result["yardsticks"], strict=True))
+
+    @unit("seconds")
+    def track_seconds(self, *values: Any) -> Figure:
+        return self.figure(values, lambda result: [seconds for seconds, _ in self.timings(result)])
+
+    @unit("yardsticks")
+    def track_relative(self, *values: Any) -> Figure:
+        return self.figure(values, lambda result: [seconds / yardstick for seconds, yardstick in self.timings(result)])
+
     @unit("violations")
     def track_violations(self, *values: Any) -> float:
         return fetch.violations(self.results(values))
 
 
-class Speed(Cells):
-    """The time a batch."""
-
-    @unit("seconds")
-    def track_seconds(self, *values: Any) -> Figure:
-        return self.figure(values, lambda result: result["rounds"])
-
-    @unit("yardsticks")
-    def track_relative(self, *values: Any) -> Figure:
-        return self.figure(
-            values, lambda result: [a / b for a, b in zip(result["rounds"], result["yardsticks"], strict=True)]
-        )
-
-
-class FirstBatch(Cells):
+class FirstBatch(Speed):
     """The wait for the first batch, in several fresh children."""
 
     rounds, seconds, copies = 3, 0.01, 5
 
-    @unit("seconds")
-    def track_seconds(self, *values: Any) -> Figure:
-        return self.figure(values, lambda result: [result["first_batch_seconds"]])
-
-    @unit("yardsticks")
-    def track_relative(self, *values: Any) -> Figure:
-        return self.figure(values, lambda result: [result["first_batch_seconds"] / median(result["yardsticks"])])
+    def timings(self, result: Message) -> list[tuple[float, float]]:
+        return [(result["first_batch_seconds"], median(result["yardsticks"]))]
 
 
 class Checks(Suite):

@@ -7,9 +7,7 @@ commits call this one, so what a message means never changes within a protocol v
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from hopbench.backends.registry import BUILT_IN
@@ -22,7 +20,7 @@ from hopbench.processes.supervisor import Patience
 from hopbench.records.machine import describe_machine
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import LEVELS, Cell
-from hopbench.running.conform import conform
+from hopbench.running.conform import examine
 from hopbench.running.contenders import default_python, resolve_all
 from hopbench.running.matrix import PLACEMENTS, Matrix
 from hopbench.running.run import Run
@@ -91,12 +89,10 @@ def _time(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[i
 
 def _check(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:
     names, patience = request["checks"], Patience(**_PATIENCE)
-    contenders = list(resolve_all([request["backend"]], patience).values())
-    with tempfile.TemporaryDirectory() as folder:
-        arguments = (select(tuple(names)), patience, Record({}), Path(folder, "record.json"))
-        for result in conform(contenders, *arguments, lambda _backend, name: send({"doing": name})):
-            broken = result["verdict"] == "skipped" and not result["proof"]["versions"]
-            yield names.index(result["check"]), result | ({"verdict": "failed"} if broken else {})
+    (contender,) = resolve_all([request["backend"]], patience).values()
+    for result in examine(contender, select(tuple(names)), patience, lambda _backend, name: send({"doing": name})):
+        broken = result["verdict"] == "skipped" and not result["proof"]["versions"]
+        yield names.index(result["check"]), result | ({"verdict": "failed"} if broken else {})
 
 
 def main() -> None:

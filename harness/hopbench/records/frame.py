@@ -37,7 +37,13 @@ def flat_row(name: str, record: Record, cell: Result) -> dict[str, Any]:
     }
     if isinstance(row["fanouts"], list | tuple):
         row["fanouts"] = ",".join(map(str, row["fanouts"]))
-    return {column: str(value) if isinstance(value, list | dict) else value for column, value in row.items()}
+    return {column: _plain(value) for column, value in row.items()}
+
+
+def _plain(value: object) -> object:
+    if value is None or isinstance(value, float) or (isinstance(value, int) and abs(value) < 2**63):
+        return value
+    return str(value).encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
 
 
 def versions_text(cell: Result) -> str:

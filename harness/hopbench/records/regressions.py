@@ -67,7 +67,7 @@ def _steps_up(series: Series) -> list[Regression]:
     found = []
     for (_, _, before, _, noise), (first, _, after, _, more_noise) in pairwise(steps):
         earlier, later = points[first - 1].interval, points[first].interval
-        apart = not (earlier and later) or earlier[1] < later[0]  # type: ignore[index]
+        apart = not (earlier and later) or earlier[1] < later[0]
         if apart and after - before > max(THRESHOLD * before, noise, more_noise):
             found.append(Regression(series, commits[first], before, after))
     return found

@@ -9,7 +9,7 @@ from hopbench.records.statistics import Ratio
 
 def figure(value: float, digits: int = 3) -> str:
     """`value` to about this many digits, never in exponent form."""
-    places = digits - 1 - math.floor(math.log10(value)) if value > 0 else 0
+    places = digits - 1 - math.floor(math.log10(float(f"{value:.{digits}g}"))) if value > 0 else 0
     return f"{value:,.{max(0, places)}f}"
 
 

@@ -1,8 +1,8 @@
 """A conformance run: the suite's checks on each backend, in supervised children, into a record."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 from shlex import join
 
@@ -30,14 +30,25 @@ def conform(
     record.extra["complete"] = False
     record.save(path)
     for contender in contenders:
-        with _Examiner(contender, patience) as examiner:
-            for check in sorted(checks, key=lambda check: check.stage):
-                status(contender.label, check.name)
-                record.cells.append(result := examiner.result(check))
+        with closing(examine(contender, checks, patience, status)) as results:
+            for result in results:
+                if versions := result["proof"]["versions"]:
+                    remember(contender, versions, result["check"], result["finding"] == "defect")
+                record.cells.append(result)
                 record.save(path)
                 yield result
     record.extra["complete"] = True
     record.save(path)
+
+
+def examine(
+    contender: Contender, checks: Sequence[Check], patience: Patience, status: Status
+) -> Generator[Result, None, None]:
+    """Each check's result on one backend. Its `proof` has no versions if the backend could not start."""
+    with _Examiner(contender, patience) as examiner:
+        for check in sorted(checks, key=lambda check: check.stage):
+            status(contender.label, check.name)
+            yield examiner.result(check)
 
 
 class _Examiner(ExitStack):
@@ -64,8 +75,6 @@ class _Examiner(ExitStack):
                 finding = "defect"
             elif reason:
                 outcome |= {"verdict": "skipped", "reason": reason}
-        if not self._unable:
-            remember(self._contender, self._versions, check.name, finding == "defect")
         if check.corrupts or "output" in outcome:
             self.close()
             self._child = None
@@ -85,7 +94,7 @@ class _Examiner(ExitStack):
     def _start(self) -> None:
         self._child = self.enter_context(start_child(self._contender.python, self._patience))
         if "verdict" in (reply := self._ask({"do": "examine", "backend": self._contender.name})):
-            self._unable = reply
+            self._unable, self._versions = reply, {}
         else:
             self._versions = reply["versions"]
 

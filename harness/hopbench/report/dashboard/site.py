@@ -52,7 +52,7 @@ def write_site(sources: Sequence[Source], history: History | None, out: Path) ->
         raise InputError(f"--out {out} is a file: name a folder")
     if page.is_file() and _SIGNATURE not in page.read_bytes()[:1000]:
         raise InputError(f"{page} exists and is not a dashboard, so it is left alone: name another folder")
-    html = _render(sources, history, asv_site=(out / "asv" / PAGE).is_file())
+    html = render_page(sources, history, asv_site=(out / "asv" / PAGE).is_file())
     for asset in (*files(__package__).joinpath("assets").iterdir(), files("plotly") / "package_data" / "plotly.min.js"):
         with atomic_write(out / ASSETS / asset.name) as file:
             file.write(asset.read_bytes())
@@ -61,7 +61,7 @@ def write_site(sources: Sequence[Source], history: History | None, out: Path) ->
     return page
 
 
-def _render(sources: Sequence[Source], history: History | None, asv_site: bool) -> str:
+def render_page(sources: Sequence[Source], history: History | None, asv_site: bool) -> str:
     everything = [(source, cell) for source in sources for cell in source.record.cells]
     numbers = {id(cell): number for number, (_, cell) in enumerate(everything)}
     workloads = [

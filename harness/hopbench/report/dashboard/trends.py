@@ -100,9 +100,10 @@ def _change(regression: Regression) -> str:
         unit = regression.series.unit
         if unit in _AXES:
             return milliseconds(value) if unit == "seconds" else format_bytes(value)
-        return f"{value:g} {unit}".strip()
+        return f"{value:.4g}"
 
     before, after = regression.before, regression.after
     if after is None:
         return f"{text(before)} → no figure"
-    return f"{text(before)} → {text(after)}" + (f" ({figure(after / before)}×)" if before > 0 else "")
+    unit = "" if regression.series.unit in _AXES else f" {regression.series.unit}"
+    return f"{text(before)} → {text(after)}{unit}" + (f" ({figure(after / before)}×)" if before > 0 else "")
