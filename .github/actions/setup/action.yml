@@ -1,0 +1,15 @@
+name: Set up hopbench
+description: Python, and .venv as `make setup` builds it
+
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-python@v6
+      with:
+        python-version: "3.11"
+    # PyPI's torch brings gigabytes of CUDA libraries, once for .venv and once for asv.
+    - name: Free disk space
+      shell: bash
+      run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+    - shell: bash
+      run: make setup
