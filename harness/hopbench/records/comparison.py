@@ -7,7 +7,7 @@ from hopbench.errors import InputError, quote
 from hopbench.records.identity import CELL, key_of
 from hopbench.records.machine import differences
 from hopbench.records.record import Record, Result
-from hopbench.records.statistics import EQUAL_WORK, Ratio, interleaved, ratio, ratio_of_rounds
+from hopbench.records.statistics import EQUAL_WORK, Ratio, interleaved, ratio, ratio_of_rounds, rounds_of
 
 THRESHOLD = 0.10
 FEWEST_ROUNDS = 3
@@ -87,7 +87,9 @@ def _judge(old: Result | None, new: Result | None, threshold: float, other_machi
             return timing
     if new["verdict"] != "ok":
         return Change(old, new, "still bad", new["reason"])
-    return Change(old, new, "same" if old["verdict"] == "ok" else "fixed")
+    if old["verdict"] != "ok":
+        return Change(old, new, "fixed")
+    return Change(old, new, "inconclusive", "a record lacks its time") if "graph" in new else Change(old, new, "same")
 
 
 def _judge_times(old: Result, new: Result, threshold: float, other_machine: bool) -> Change:
@@ -117,4 +119,4 @@ def _judge_times(old: Result, new: Result, threshold: float, other_machine: bool
 
 
 def _in_yardsticks(cell: Result) -> list[float]:
-    return [seconds / yardstick for seconds, yardstick in zip(cell["rounds"], cell["yardsticks"], strict=True)]
+    return [seconds / yardstick for seconds, yardstick in zip(rounds_of(cell), cell["yardsticks"], strict=True)]

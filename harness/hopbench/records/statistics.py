@@ -71,7 +71,13 @@ def ratio(cell: Result, base: Result) -> Ratio | None:
         return None
     if abs(cell["edges_per_batch"] / base["edges_per_batch"] - 1) > EQUAL_WORK:
         return None
-    return ratio_of_rounds(cell["rounds"], base["rounds"], paired=interleaved(cell, base))
+    return ratio_of_rounds(rounds_of(cell), rounds_of(base), paired=interleaved(cell, base))
+
+
+def rounds_of(cell: Result) -> list[float]:
+    """Its rounds, about its stated time: even in an edited record, a ratio agrees with the times beside it."""
+    scale = cell["seconds_per_batch"] / math.exp(np.log(cell["rounds"]).mean())
+    return [scale * seconds for seconds in cell["rounds"]]
 
 
 def interleaved(cell: Result, other: Result) -> bool:

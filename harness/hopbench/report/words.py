@@ -30,13 +30,13 @@ def setup_text(cell: Result) -> str:
     return f"{cell['workers']} {cell['start_method'] or ''}".strip() + threads
 
 
-def setup_label(cell: Result) -> str:
+def setup_label(cell: Result, placement: bool = True) -> str:
     """`2 spawn workers`, or `no workers, 2 threads, on cuda`: a set-up with no backend."""
     workers = counted(cell["workers"], f"{cell['start_method']} worker") if cell["workers"] else "no workers"
     parts = [
         "bare sampler" if cell["level"] == "sampler" else workers,
         counted(cell["threads"], "thread") * (cell["threads"] > 1),
-        f"on {cell['placement']}" * (cell["placement"] != "cpu"),
+        f"on {cell['placement']}" * (placement and cell["placement"] != "cpu"),
     ]
     return ", ".join(filter(None, parts))
 

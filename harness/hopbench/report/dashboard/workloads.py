@@ -10,7 +10,7 @@ import numpy as np
 from hopbench.processes.limits import format_bytes
 from hopbench.records.identity import SETUP, backends_of, grouped, setup_order
 from hopbench.records.record import Result
-from hopbench.records.statistics import ratio, ratio_of_rounds
+from hopbench.records.statistics import ratio, ratio_of_rounds, rounds_of
 from hopbench.report.dashboard.cells import Source, tags
 from hopbench.report.timings import contest, fastest_sentence
 from hopbench.report.words import milliseconds, ratio_text, setup_label, workload_details
@@ -48,7 +48,7 @@ class Workload:
         """The grid: for each set-up, the cell of each backend that has one."""
         return [
             {
-                "label": setup_label(cells[0]),
+                "label": setup_label(cells[0], placement=False),
                 "tags": {name: tags(self.source, cells[0])[name] for name in ("method", "placement")},
                 "cells": {cell["backend"]: cell for cell in cells},
             }
@@ -86,7 +86,7 @@ def _figures(cell: Result) -> dict[str, Any]:
     figures = {name: cell[name] for name in ("backend", "verdict", *SETUP)} | {"setup": setup_label(cell)}
     if not cell["seconds_per_batch"]:
         return figures
-    mean = ratio_of_rounds(cell["rounds"], [1.0] * len(cell["rounds"]), paired=True)
+    mean = ratio_of_rounds(rounds_of(cell), [1.0] * len(cell["rounds"]), paired=True)
     return figures | {
         "ms": 1e3 * cell["seconds_per_batch"],
         "time": milliseconds(cell["seconds_per_batch"]),

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+
+from hopbench import InputError
+from hopbench.records.comparison import compare
+from hopbench.records.record import Record
+from support.results import MACHINE, check_result, result
+
+STEADY = (1.0, 1.01, 0.99, 1.0, 1.02)
+
+
+def scaled(factor, rounds=STEADY, **changes):
+    return result([factor * each for each in rounds], **changes)
+
+
+def judged(old, new, machine=MACHINE, **options):
+    return compare(Record(MACHINE, [old]), Record(machine, [new]), **options)
+
+
+@pytest.mark.parametrize(
+    ("new", "outcome", "judgement"),
+    [
+        (scaled(1.0), "same", "no regression"),
+        (scaled(1.08), "same", "no regression"),
+        (scaled(1.15), "slower", "regression"),
+        (scaled(0.7), "faster", "no regression"),
+        (result([0.7, 2.0, 1.0, 1.9, 0.8]), "inconclusive", "inconclusive"),
+        (result([2.0, 2.0]), "inconclusive", "inconclusive"),
+        (scaled(2.0, edges=110.0), "inconclusive", "inconclusive"),
+        (result(()), "inconclusive", "inconclusive"),
+        (scaled(1.0, seconds_per_batch=2.0), "slower", "regression"),
+        (scaled(0.5, verdict="wrong"), "violation", "regression"),
+        (result((), verdict="crashed"), "violation", "regression"),
+        (result((), verdict="skipped"), "removed", "inconclusive"),
+    ],
+)
+def test_interleaved_cells(new, outcome, judgement):
+    found = judged(scaled(1.0), new)
+    assert ([change.outcome for change in found.changes], found.judgement) == ([outcome], judgement)
+
+
+@pytest.mark.parametrize(
+    ("factor", "yardstick", "outcome", "note"),
+    [
+        (1.0, 1.0, "same", ""),
+        (1.15, 1.0, "inconclusive", "interleave them"),
+        (1.3, 1.0, "slower", ""),
+        (1.5, 1.5, "inconclusive", "the machine itself took 1.50 times as long"),
+        (1.0, 0.7, "inconclusive", "the machine itself took 0.70 times as long"),
+        (3.0, 1.5, "slower", ""),
+    ],
+)
+def test_separate_runs_allow_for_the_machines_pace(factor, yardstick, outcome, note):
+    old, new = scaled(1.0, yardsticks=[1.0] * 5), scaled(factor, wave="later", yardsticks=[yardstick] * 5)
+    (change,) = judged(old, new).changes
+    assert change.outcome == outcome
+    assert note in change.note
+    assert change.ratio.value == pytest.approx(factor)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "outcome"),
+    [
+        ("ok", "ok", "same"),
+        ("ok", "hung", "violation"),
+        ("ok", "refused", "violation"),
+        ("wrong", "crashed", "violation"),
+        ("wrong", "wrong", "still bad"),
+        ("crashed", "wrong", "still bad"),
+        ("wrong", "ok", "fixed"),
+        ("skipped", "wrong", "added"),
+    ],
+)
+def test_checks(old, new, outcome):
+    assert judged(check_result(verdict=old), check_result(verdict=new)).changes[0].outcome == outcome
+
+
+def test_another_machine_leaves_times_unjudged_but_not_violations():
+    other = MACHINE | {"cores": 64}
+    found = judged(scaled(1.0), scaled(2.0), other)
+    assert found.judgement == "inconclusive"
+    assert found.warnings == ["the machines differ (cores 2 against 64), so times are not judged"]
+    assert judged(scaled(1.0), scaled(1.0, verdict="wrong"), other).judgement == "regression"
+
+
+def test_other_workloads_are_not_compared():
+    found = judged(scaled(1.0), scaled(2.0, batch_size=8))
+    assert (dict(found.counts), found.judgement) == ({"added": 1, "removed": 1}, "inconclusive")
+    assert "no cell in common" in found.warnings[0]
+
+
+def test_the_threshold():
+    assert judged(scaled(1.0), scaled(1.3), threshold=0.5).judgement == "no regression"
+    for bad in (-1, float("nan"), float("inf")):
+        with pytest.raises(InputError, match=r"such as 0\.1"):
+            judged(scaled(1.0), scaled(1.0), threshold=bad)
+
+
+def test_pairing_sees_through_a_drift_of_a_factor_of_two():
+    random, judgements = np.random.RandomState(0), {1.0: [], 1.3: []}
+    for _ in range(100):
+        for factor, own in judgements.items():
+            drift = np.linspace(1, 2, 16)
+            old, new = (result((each * drift * np.exp(random.normal(0, 0.08, 16))).tolist()) for each in (1, factor))
+            own.append(judged(old, new).judgement)
+    assert [own.count("regression") for own in judgements.values()] == [0, 100]

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+
+import hopbench as hb
+from support.results import check_result, result, saved
+
+
+def test_a_row_for_each_cell_or_each_batch(tmp_path):
+    run = saved(tmp_path / "run.json", result([1.0, 4.0]), result((), "crashed", workers=2, start_method="fork"))
+    checks = saved(tmp_path / "check.json", check_result(verdict="wrong"))
+    frame = hb.load_records(run, str(checks))
+    assert frame.verdict.tolist() == ["ok", "crashed", "wrong"]
+    assert frame.record.tolist() == [str(run), str(run), str(checks)]
+    assert (frame.seconds_per_batch.dtype, frame.workers.dtype, frame.fanouts[0]) == ("float64", "Int64", "5,5")
+    assert frame.seconds_per_batch.dropna().tolist() == [2.0]
+    assert frame.groupby("workers").size().to_dict() == {0: 1, 2: 1}
+    batches = hb.load_records(run, checks, per="batch")
+    assert batches[["round", "batch", "seconds"]].to_numpy().tolist() == [[0, 0, 1.0], [1, 0, 4.0]]
+    assert hb.load_records(saved(tmp_path / "empty.json")).columns.tolist() == frame.columns.tolist()
+
+
+@pytest.mark.parametrize("arguments", [(), (["a.json"],), (3,)])
+def test_only_paths_are_taken(arguments):
+    with pytest.raises(hb.InputError, match="takes paths"):
+        hb.load_records(*arguments)
+
+
+def test_the_projects_own_records_open_whole():
+    frame = hb.load_records(*sorted((Path(__file__).parents[2] / "results" / "records").glob("*.json")))
+    for own in (frame.dropna(subset="seconds_per_batch"), frame.dropna(subset="check")):
+        assert set(own.backend) == {"native", "pyg-lib", "torch-sparse", "dgl", "graphbolt"}
+    assert set(frame[frame.backend == "native"].verdict) == {"ok"}
+    assert frame.started.notna().all()
