@@ -151,7 +151,7 @@ def test_workers_die_with_a_killed_parent_even_when_stopped(tmp_path):
         parent.kill()
     assert len(pids) == 3
     assert eventually(lambda: all(map(gone, pids)))
-    assert set(os.listdir("/dev/shm")) <= shared_files
+    assert eventually(lambda: set(os.listdir("/dev/shm")) <= shared_files)  # other tests' files come and go
 
 
 def test_spawn_from_an_unguarded_script_says_what_to_add(tmp_path):

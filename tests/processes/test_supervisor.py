@@ -61,6 +61,15 @@ def lost(child, code):
     return caught.value
 
 
+def test_closing_removes_the_trees_semaphores_and_no_others(script):
+    code = "lock = sys.lock = multiprocessing.get_context('spawn').Lock(); result = lock._semlock.name"
+    with Child([sys.executable, str(script)], os.environ, Patience()) as other:
+        with Child([sys.executable, str(script)], os.environ, Patience()) as child:
+            files = [f"/dev/shm/sem.{run(each, code)[1:]}" for each in (child, other)]
+        assert list(map(os.path.exists, files)) == [False, True]
+    assert not os.path.exists(files[1])
+
+
 def test_a_segfault_is_a_crash_with_its_stack(child):
     error = lost(child, "print('last words'); ctypes.string_at(0)")
     assert (error.verdict, error.reason) == ("crashed", "the process was killed by SIGSEGV")

@@ -22,7 +22,7 @@ from hopbench.processes.endings import describe_exit
 from hopbench.processes.lifeline import Lifeline
 from hopbench.processes.limits import out_of_memory_kills
 from hopbench.processes.stacks import StackFile
-from hopbench.processes.tree import Tree, is_alive
+from hopbench.processes.tree import Tree, is_alive, named_semaphores
 from hopbench.processes.watch import TICK, Watch
 
 # A signal that is ignored by default, so that sending it can harm no process.
@@ -200,6 +200,7 @@ class Child:
         """Kill the child and every process that came of it, and wait until they are gone."""
         give_up = time.monotonic() + 10
         everyone = self._everyone()
+        semaphores = named_semaphores(everyone)
         self._resources.close()  # the lifeline takes the whole group at once, so none can fork meanwhile
         while everyone and time.monotonic() < give_up:
             for process in everyone:
@@ -207,6 +208,9 @@ class Child:
                     process.kill()
             time.sleep(0.02)
             everyone = self._everyone()
+        for path in semaphores:  # the process that would have removed them died with the rest
+            with suppress(OSError):
+                path.unlink()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
 

@@ -1,5 +1,6 @@
 """Probes of a process and all its descendants."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,3 +89,16 @@ def is_alive(process: psutil.Process) -> bool:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
+
+
+def named_semaphores(processes: Iterable[psutil.Process]) -> list[Path]:
+    """The files of multiprocessing's semaphores that these processes have open. Only their inodes are mapped."""
+    inodes, found = set[str](), []
+    for process in processes:
+        with suppress(OSError):
+            lines = Path(f"/proc/{process.pid}/maps").read_text(errors="replace").splitlines()
+            inodes.update(line.split()[4] for line in lines if " /dev/shm/sem." in line)
+    for path in Path("/dev/shm").glob("sem.mp-*") if inodes else ():
+        with suppress(OSError):
+            found += [path] * (str(path.stat().st_ino) in inodes)
+    return found
