@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-peers test-browser test-perf lint-workflows targets gate dashboard drill
+.PHONY: run setup test test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -23,6 +23,9 @@ test-peers: $(READY)  ## install the real peers, and test their adapters and wha
 
 test-browser: $(READY)  ## drive the dashboard in Chromium, which must be installed
 	$(BIN)/pytest tests/browser
+
+test-tracking: $(READY)  ## run the real asv and the gate on small cells
+	$(BIN)/pytest tests/tracking --numprocesses 2 --dist loadfile -p no:benchmark
 
 test-perf: $(READY)  ## time the kernels and the loader with pytest-benchmark; no timing can fail it
 	mkdir -p build

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import QUICK
-from tools.gate import ROOT
+from tools.gate.command import ROOT
 
 _SLOW_DRAW = """
 

@@ -6,7 +6,7 @@ on:
   workflow_dispatch:
     inputs:
       peers:
-        description: Also measure the peers, which takes about an hour
+        description: Also install and measure the peers
         type: boolean
         default: false
 

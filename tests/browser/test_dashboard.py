@@ -62,6 +62,7 @@ def test_the_answer_comes_first_and_a_wrong_cell_never_wins(visit, site):
     expect(card.locator(".winner")).to_be_in_viewport()
     expect(card.locator(".winner")).to_have_text("dgl, 2 fork workers: 2.00 ms a batch")
     expect(card.locator(".rival")).to_contain_text(["✗ wrong1.00 ms 0.500×", "fastest", "4.00 ms 2.0× (2.0–2.0)"])
+    expect(card.locator(".rival:has(.caveat) .who")).to_have_text(["dgl 2 fork workers fails 1 check"])
     expect(page.get_by_role("link", name="asv site")).to_have_attribute("href", "asv/index.html")
 
 
@@ -140,6 +141,13 @@ def test_names_stay_text(visit, tmp_path, name):
     page.locator("#verdicts .verdict").first.click()
     expect(page.locator("dialog pre")).to_have_text([name, name])
     assert page.locator("main a, main img, main script, dialog a, dialog img").count() == 0
+
+
+def test_samplers_decide_where_no_loader_ran_and_unequal_work_is_said(visit, tmp_path):
+    cells = [result([2], level="sampler"), result([1], edges=50, level="sampler", backend="b"), result((), "skipped")]
+    page = visit(build(tmp_path, saved(tmp_path / "r.json", *cells)))
+    expect(page.locator(".winner")).to_have_text("b, bare sampler: 1,000 ms a batch")
+    expect(page.locator("#answers")).to_contain_text("the order is in doubt")
 
 
 def test_a_record_with_no_cells(visit, tmp_path):

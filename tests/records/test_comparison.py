@@ -75,6 +75,23 @@ def test_checks(old, new, outcome):
     assert judged(check_result(verdict=old), check_result(verdict=new)).changes[0].outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "outcome", "judgement"),
+    [
+        ([], [check_result(verdict="crashed")], "violation", "regression"),
+        ([check_result(verdict="skipped")], [check_result(verdict="hung")], "violation", "regression"),
+        ([check_result()], [check_result(verdict="skipped", finding=None)], "violation", "regression"),
+        ([check_result()], [check_result(verdict="wrong"), check_result()], "violation", "regression"),
+        ([check_result()], [check_result(verdict="skipped", finding="unpromised")], "removed", "inconclusive"),
+        ([check_result()], [], "removed", "inconclusive"),
+        ([], [check_result(verdict="wrong", backend="newcomer")], "added", "no regression"),
+    ],
+)
+def test_cells_that_one_side_did_not_run(old, new, outcome, judgement):
+    found = compare(Record(MACHINE, [result(), *old]), Record(MACHINE, [result(), *new]))
+    assert ([change.outcome for change in found.changes], found.judgement) == ([outcome, "same"], judgement)
+
+
 def test_another_machine_leaves_times_unjudged_but_not_violations():
     other = MACHINE | {"cores": 64}
     found = judged(scaled(1.0), scaled(2.0), other)

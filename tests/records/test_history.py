@@ -29,6 +29,20 @@ def test_a_slower_machine_is_no_regression(tmp_path):
     assert [name for name, *_ in regressions(tmp_path, series)] == ["b.track_seconds", "b.track_relative"]
 
 
+def test_a_slowdown_that_the_next_commit_mends(tmp_path):
+    assert regressions(tmp_path, {"a.track_seconds": [*FLAT, 1.3, *FLAT]}) == [("a.track_seconds", 6, 1.3)]
+
+
+def test_twins_may_step_one_commit_apart(tmp_path):
+    series = {"a.track_seconds": [*STEP, 1.3], "a.track_relative": [1, *STEP]}
+    assert [place for _, place, _ in regressions(tmp_path, series)] == [3, 4]
+
+
+def test_a_new_version_does_not_excuse_a_violation(tmp_path):
+    found = regressions(tmp_path, {"a.track_violations": [0, 0, 1]}, versions=["0", "0", "1"])
+    assert found == [("a.track_violations", 2, 1)]
+
+
 def test_a_step_within_the_intervals_is_no_regression(tmp_path):
     assert regressions(tmp_path, {"a.track_seconds": STEP}, margin=0.3) == []
 

@@ -13,16 +13,16 @@ from hopbench.records.comparison import compare
 from hopbench.records.record import Record
 from support.results import result
 from tools.drill import FAULTS
-from tools.sides import Side, take_turns
+from tools.gate.sides import Side, take_turns
 
 ROOT = Path(__file__).parents[2]
 SMALL = """
 import sys
 from benchmarks import correctness
-from tools import gate
-gate.CELLS, gate.ROUNDS, gate.SECONDS = [gate.CELLS[0] | {"graph": "tiny"}], 3, 0.01
-gate.ATTEMPTS, correctness.ALL = 1, {"ordinary": 1}
-sys.exit(gate.main())
+from tools.gate import command, judge
+judge.CELLS, judge.ROUNDS, judge.SECONDS = [judge.CELLS[0] | {"graph": "tiny"}], 3, 0.01
+judge.ATTEMPTS, correctness.ALL = 1, {"ordinary": 1}
+sys.exit(command.main())
 """
 
 
@@ -53,8 +53,9 @@ def test_a_kernel_that_segfaults_in_the_working_tree_fails_the_gate(project):
     assert "SIGSEGV" in done.stdout
 
 
-def test_make_passes_on_the_gates_status_of_1(project):
-    (project / "harness" / "hopbench" / "tracking.py").write_text("import absent")
+@pytest.mark.parametrize("module", ["tracking.py", "errors.py"])
+def test_make_exits_with_1_and_a_summary_when_an_import_is_broken(project, module):
+    (project / "harness" / "hopbench" / module).write_text("import absent")
     for name in ("Makefile", "pyproject.toml"):
         shutil.copy(ROOT / name, project)
     (project / ".venv" / "bin").mkdir(parents=True)
@@ -62,8 +63,10 @@ def test_make_passes_on_the_gates_status_of_1(project):
     (project / ".venv" / "bin" / "python").chmod(0o755)
     (project / ".venv" / ".ready").touch()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    environment["PYTHONPATH"] = str(project / "harness")  # as its own .venv would have it
     done = subprocess.run(["make", "gate", "BASE=HEAD"], cwd=project, env=environment, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
+    assert "Traceback" not in done.stderr
     assert "No module named 'absent'" in (project / "build" / "gate" / "summary.md").read_text()
 
 

@@ -1,10 +1,11 @@
 """Judging a new record against an old one, cell by cell. docs/comparing.md gives the rules."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hopbench.errors import InputError, quote
-from hopbench.records.identity import CELL, key_of
+from hopbench.records.identity import CELL, grouped, key_of
 from hopbench.records.machine import differences
 from hopbench.records.record import Record, Result
 from hopbench.records.statistics import EQUAL_WORK, Ratio, interleaved, ratio, ratio_of_rounds, rounds_of
@@ -41,7 +42,7 @@ class Change:
 @dataclass(frozen=True)
 class Comparison:
     changes: list[Change]  # the most urgent first
-    warnings: list[str]
+    warnings: list[str]  # each is a reason not to trust a quiet result
     threshold: float
 
     @property
@@ -54,18 +55,17 @@ class Comparison:
         counts = self.counts
         if any(counts[outcome] for outcome in REGRESSIONS):
             return "regression"
-        compared = len(self.changes) - counts["added"] - counts["removed"]
-        return "inconclusive" if counts["inconclusive"] or not compared else "no regression"
+        in_doubt = counts["inconclusive"] or counts["removed"] or self.warnings
+        return "inconclusive" if in_doubt else "no regression"
 
 
 def compare(old: Record, new: Record, threshold: float = THRESHOLD) -> Comparison:
     if not 0 <= threshold < 100:
         raise InputError(f"the threshold is a share, such as 0.1 for 10%, not {quote(threshold)}")
-    olds, news = (
-        {key_of(cell, CELL): cell for cell in record.cells if cell["verdict"] != "skipped"} for record in (old, new)
-    )
+    olds, news = _cells_run(old), _cells_run(new)
     machines = differences(old.machine, new.machine)
-    changes = [_judge(olds.get(key), news.get(key), threshold, bool(machines)) for key in news | olds]
+    changes = [_judge(olds[key], news[key], threshold, bool(machines)) for key in news if key in olds]
+    changes += _unmatched(olds, news, new)
     warnings = [f"the machines differ ({'; '.join(machines)}), so times are not judged"] * bool(machines)
     for name, record in (("old", old), ("new", new)):
         if record.extra.get("complete") is False:
@@ -75,9 +75,29 @@ def compare(old: Record, new: Record, threshold: float = THRESHOLD) -> Compariso
     return Comparison(sorted(changes, key=lambda change: OUTCOMES.index(change.outcome)), warnings, threshold)
 
 
-def _judge(old: Result | None, new: Result | None, threshold: float, other_machine: bool) -> Change:
-    if old is None or new is None:
-        return Change(old, new, "added" if new else "removed", new["reason"] if new else "")
+def _cells_run(record: Record) -> dict[str, Result]:
+    """Of two cells that are the same set-up, the worse stands."""
+    run = [cell for cell in record.cells if cell["verdict"] != "skipped"]
+    return {key: max(cells, key=lambda cell: _SEVERITY[cell["verdict"]]) for key, cells in grouped(run, CELL).items()}
+
+
+def _unmatched(olds: dict[str, Result], news: dict[str, Result], new: Record) -> Iterator[Change]:
+    """The cells that only one side ran. They are held only against a backend that both sides ran."""
+    compared = {cell["backend"] for key, cell in news.items() if key in olds}
+    spotless = compared - {cell["backend"] for cell in olds.values() if cell["verdict"] != "ok"}
+    for key, cell in news.items():
+        if key not in olds:
+            blamed = cell["verdict"] != "ok" and cell["backend"] in spotless
+            yield Change(None, cell, "violation" if blamed else "added", cell["reason"])
+    skipped = {key_of(cell, CELL): cell for cell in new.cells if not cell.get("finding")}
+    for key, cell in olds.items():
+        if key not in news:
+            now = skipped.get(key)
+            lost_feature = now and cell["verdict"] == "ok" and cell["backend"] in compared
+            yield Change(cell, now, "violation" if lost_feature else "removed", now["reason"] if now else "")
+
+
+def _judge(old: Result, new: Result, threshold: float, other_machine: bool) -> Change:
     if _SEVERITY[new["verdict"]] > _SEVERITY[old["verdict"]]:
         return Change(old, new, "violation", new["reason"])
     if old.get("seconds_per_batch") and new.get("seconds_per_batch"):

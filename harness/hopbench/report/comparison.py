@@ -9,7 +9,7 @@ from hopbench.errors import counted
 from hopbench.records.comparison import OUTCOMES, REGRESSIONS, Change, Comparison
 from hopbench.records.record import Result
 from hopbench.report.terminal import printable, say, show_table
-from hopbench.report.words import cell_phrase, milliseconds, ratio_text
+from hopbench.report.words import cell_phrase, milliseconds, ratio_text, workload_details
 
 _HEADERS = ("outcome", "cell", "old", "new", "new over old")
 _STYLES = dict.fromkeys(REGRESSIONS, "bold red") | {"inconclusive": "yellow", "faster": "green", "fixed": "green"}
@@ -35,6 +35,17 @@ def _worth_a_row(comparison: Comparison) -> list[Change]:
     return [change for change in comparison.changes if change.outcome != "same" or change.ratio]
 
 
+def _phrases(changes: list[Change]) -> list[str]:
+    """Each cell in words, with its whole workload where less would not tell it from another."""
+    short = [cell_phrase(change.cell) for change in changes]
+    return [
+        f"{phrase} ({workload_details(cell)}, {cell['placement']})"
+        if short.count(phrase) > 1 and "graph" in cell
+        else phrase
+        for phrase, cell in zip(short, (change.cell for change in changes), strict=True)
+    ]
+
+
 def _side(cell: Result | None) -> str:
     if cell is None:
         return "-"
@@ -50,8 +61,8 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
     changes = _worth_a_row(comparison)
     if changes:
         rows = [
-            [Text(change.outcome, _STYLES.get(change.outcome, "")), cell_phrase(change.cell), *_figures(change)]
-            for change in changes
+            [Text(change.outcome, _STYLES.get(change.outcome, "")), phrase, *_figures(change)]
+            for change, phrase in zip(changes, _phrases(changes), strict=True)
         ]
         show_table(out, _HEADERS, rows, left=_HEADERS[:2])
         say(out, _method(comparison), "dim")
@@ -70,7 +81,7 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
     say(out, headline(comparison), "bold")
 
 
-def code_span(text: str) -> str:
+def _code(text: str) -> str:
     """A code span, which no markup, link or mention in `text` can leave, even in a table."""
     text = printable(text).replace("|", "¦")
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
@@ -78,14 +89,14 @@ def code_span(text: str) -> str:
 
 
 def markdown(comparison: Comparison, old_name: str, new_name: str) -> str:
-    lines = [f"## {headline(comparison)}", "", f"Old: {code_span(old_name)}. New: {code_span(new_name)}.", ""]
+    lines = [f"## {headline(comparison)}", "", f"Old: {_code(old_name)}. New: {_code(new_name)}.", ""]
     for warning in comparison.warnings:
-        lines += [f"> **Warning:** {code_span(warning)}", ""]
+        lines += [f"> **Warning:** {_code(warning)}", ""]
     if changes := _worth_a_row(comparison):
         lines += [f"| {' | '.join(_HEADERS)} | note |", "|---|---|--:|--:|--:|---|"]
-        for change in changes:
+        for change, phrase in zip(changes, _phrases(changes), strict=True):
             outcome = f"**{change.outcome}**" if change.outcome in REGRESSIONS else change.outcome
-            row = [outcome, code_span(cell_phrase(change.cell)), *_figures(change), code_span(change.note)]
+            row = [outcome, _code(phrase), *_figures(change), _code(change.note)]
             lines.append(f"| {' | '.join(row)} |")
         lines += ["", _method(comparison), ""]
     if reruns := [each.cell["rerun"] for each in changes if each.outcome in REGRESSIONS and each.cell.get("rerun")]:

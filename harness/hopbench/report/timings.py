@@ -104,10 +104,11 @@ def _against(cell: Result, base: Result | None) -> str:
 def contest(cells: Sequence[Result]) -> tuple[str, list[Result], list[Result]]:
     """The level at which a workload is decided, the cells that ran at it, and the correct ones, fastest first.
 
-    The level is that of loaders if there are any, else of bare samplers.
+    The level is that of loaders if any ran, else of bare samplers.
     """
-    level = "loader" if any(cell["level"] == "loader" for cell in cells) else "sampler"
-    own = [cell for cell in cells if cell["level"] == level and cell["verdict"] != "skipped"]
+    run = [cell for cell in cells if cell["verdict"] != "skipped"]
+    level = "loader" if any(cell["level"] == "loader" for cell in run) else "sampler"
+    own = [cell for cell in run if cell["level"] == level]
     correct = [cell for cell in own if cell["verdict"] == "ok" and cell["seconds_per_batch"]]
     return level, own, sorted(correct, key=lambda cell: cell["seconds_per_batch"])
 

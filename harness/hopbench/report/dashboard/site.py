@@ -15,7 +15,7 @@ from hopbench.processes.limits import format_bytes
 from hopbench.records.frame import COLUMNS, versions_text
 from hopbench.records.history import History
 from hopbench.records.identity import WORKLOAD, backends_of, grouped
-from hopbench.records.record import Record
+from hopbench.records.record import BAD_VERDICTS, Record, Result
 from hopbench.report.checks import EXCUSED, outcome_word
 from hopbench.report.dashboard.cells import MARKS, Source, csv_line, details, tags
 from hopbench.report.dashboard.trends import trends
@@ -77,6 +77,7 @@ def render_page(sources: Sequence[Source], history: History | None, asv_site: bo
         "marks": MARKS,
         "choices": choices | {"backend": backends},
         "cells": [details(*each) for each in everything],
+        "defects": [len(_defects(backend, everything)) for backend in backends],
         "csv_header": csv_line(COLUMNS),
         "workloads": [workload.data(lambda cell: numbers[id(cell)]) for workload in workloads],
         "history": trends(history) if history else None,
@@ -103,6 +104,13 @@ def render_page(sources: Sequence[Source], history: History | None, asv_site: bo
         machines=[_machine(source) for source in sources],
         asv_site=asv_site,
     )
+
+
+def _defects(backend: str, everything: Sequence[tuple[Source, Result]]) -> set[str]:
+    """The checks that a backend is known to fail, from its timed cells' footnotes and from records of `check`."""
+    own = [cell for _, cell in everything if cell["backend"] == backend]
+    failed = {cell["check"] for cell in own if "check" in cell and cell["verdict"] in BAD_VERDICTS}
+    return failed.union(*(cell.get("known_defects") or () for cell in own))
 
 
 def _suite(source: Source) -> dict[str, Any]:

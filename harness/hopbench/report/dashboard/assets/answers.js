@@ -28,11 +28,13 @@ function answerBar(cell, ratio, winner, longest) {
 function answerRow(cell, winner, against, longest) {
   const ratio = against[cell.cell];
   const versus = cell === winner ? "fastest" : (ratio?.text ?? (winner && cell.ms ? "unequal work" : ""));
+  const defects = data.defects[data.backends.indexOf(cell.backend)];
+  const caveat = defects > 0 && element("small", "caveat", `fails ${defects} check${defects > 1 ? "s" : ""}`);
   const row = element(
     "button",
     "rival",
     element("span", "who", element("b", "", cell.backend), " ", element("small", "", cell.setup), " ",
-      cell.verdict !== "ok" && badge(cell.verdict)),
+      cell.verdict === "ok" ? caveat : badge(cell.verdict)),
     element("span", "figures", element("small", "", cell.time ?? ""), " ", element("b", "", versus)),
     answerBar(cell, ratio, winner, longest),
   );
@@ -60,6 +62,8 @@ function answerCard(workload) {
       ? element("p", "winner", element("b", "", winner.backend), `, ${winner.setup}: ${winner.time} a batch`)
       : element("p", "winner", "No set-up here is correct"),
     ...rows.map((cell) => answerRow(cell, winner, against, longest)),
+    winner && rows.some((cell) => cell.ms && !against[cell.cell]) &&
+      element("p", "note ties", "Edges a batch differ by over 2% here, so the order is in doubt. Raise --batches."),
     ties.length > 0 && element("p", "note ties", `Within the noise of the winner: ${ties.map(name).join("; ")}.`),
   );
 }

@@ -10,8 +10,7 @@ from benchmarks.entry import BrokenEntryError, Entry, Message
 from hopbench.records.identity import CELL, key_of
 from hopbench.records.record import Record, Result
 from hopbench.records.statistics import timing_fields
-
-SOURCES = ("harness", "kernels")
+from tools.gate.command import SOURCES
 
 
 class BrokenSideError(Exception):

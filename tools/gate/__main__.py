@@ -1,0 +1,5 @@
+import sys
+
+from tools.gate.command import main
+
+sys.exit(main())
