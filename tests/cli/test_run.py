@@ -120,7 +120,13 @@ def test_ctrl_c_loses_nothing_leaves_nothing_and_resumes(tmp_path):
         "--seconds=1",
     ]
     process = subprocess.Popen(
-        [*HOPBENCH, "run", *flags], cwd=tmp_path, text=True, stdout=-1, stderr=-1, start_new_session=True
+        [*HOPBENCH, "run", *flags],
+        cwd=tmp_path,
+        text=True,
+        stdout=-1,
+        stderr=-1,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
     )
     assert eventually(lambda: (tmp_path / "a.json").exists() and cells_of(tmp_path / "a.json"))
     assert eventually(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 2)

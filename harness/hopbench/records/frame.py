@@ -63,7 +63,8 @@ def load_records(*paths: str | os.PathLike[str], per: str = "cell") -> "pandas.D
     frame = pandas.DataFrame(rows, columns=[*COLUMNS, *["round", "batch", "seconds"] * (per == "batch")])
     kinds = dict.fromkeys(_FIGURES, "float64") | dict.fromkeys(("replace", "oversubscribed"), "boolean")
     frame = frame.astype(kinds | dict.fromkeys(_WHOLE, "Int64"), errors="ignore")
-    return frame.assign(started=pandas.to_datetime(frame["started"], errors="coerce", utc=True, format="ISO8601"))
+    started = frame["started"].astype("string")
+    return frame.assign(started=pandas.to_datetime(started, errors="coerce", utc=True, format="ISO8601"))
 
 
 def _rows(path: str, per: str) -> Iterator[dict[str, Any]]:
