@@ -30,11 +30,14 @@ def setup_text(cell: Result) -> str:
     return f"{cell['workers']} {cell['start_method'] or ''}".strip() + threads
 
 
+def _workers(cell: Result) -> str:
+    return counted(cell["workers"], f"{cell['start_method']} worker") if cell["workers"] else "no workers"
+
+
 def setup_label(cell: Result, placement: bool = True) -> str:
     """`2 spawn workers`, or `no workers, 2 threads, on cuda`: a set-up with no backend."""
-    workers = counted(cell["workers"], f"{cell['start_method']} worker") if cell["workers"] else "no workers"
     parts = [
-        "bare sampler" if cell["level"] == "sampler" else workers,
+        "bare sampler" if cell["level"] == "sampler" else _workers(cell),
         counted(cell["threads"], "thread") * (cell["threads"] > 1),
         f"on {cell['placement']}" * (placement and cell["placement"] != "cpu"),
     ]
@@ -48,8 +51,7 @@ def setup_phrase(cell: Result) -> str:
         return f"{cell['backend']} on {threads}"
     if not cell["workers"]:
         return f"{cell['backend']} with no workers on {threads}"
-    workers = counted(cell["workers"], f"{cell['start_method']} worker")
-    return f"{cell['backend']} with {workers}" + (f" of {threads} each" if cell["threads"] > 1 else "")
+    return f"{cell['backend']} with {_workers(cell)}" + (f" of {threads} each" if cell["threads"] > 1 else "")
 
 
 def workload_details(cell: Result) -> str:

@@ -71,6 +71,10 @@ class Cell:
         words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
         return shlex.join(["hopbench", "run", *words, *["--replace"] * self.replace, *self.read_flags, *more_flags])
 
+    def naming(self, backend_flag: str, more_flags: tuple[str, ...]) -> dict[str, str]:
+        """The fields of a result that say how to run it again."""
+        return {"backend_flag": backend_flag, "rerun": self.rerun(backend_flag, more_flags)}
+
     def result(self, verdict: str, reason: str, **more: Any) -> Result:
         untimed = {"seconds_per_batch": None, "edges_per_batch": None}
         return {"backend": self.backend, "verdict": verdict, "reason": reason, **asdict(self), **untimed, **more}

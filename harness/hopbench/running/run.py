@@ -83,7 +83,8 @@ class Run:
         trials = {}
         for cell in self.remaining:
             if reason := self._lacks(cell):
-                yield cell.result("skipped", reason, **self.trial(cell).naming)
+                naming = cell.naming(self._contenders[cell.backend].flag, self.matrix.patience.flags)
+                yield cell.result("skipped", reason, **naming)
             else:
                 trials[cell] = self.trial(cell)
         compile_kernels(list(trials.values()), status)

@@ -137,14 +137,8 @@ class Trial:
 
     def _result(self, verdict: str, reason: str, **more: Any) -> Result:
         texts = {name: without_paths(more[name]) for name in ("output", "stacks") if name in more}
-        fields = self._figures | more | texts | self.naming
-        return self.cell.result(verdict, without_paths(reason), **fields)
-
-    @property
-    def naming(self) -> dict[str, str]:
-        """The fields of a result that say how to run it again."""
-        flag = self.contender.flag
-        return {"backend_flag": flag, "rerun": self.cell.rerun(flag, self.patience.flags)}
+        naming = self.cell.naming(self.contender.flag, self.patience.flags)
+        return self.cell.result(verdict, without_paths(reason), **self._figures | more | texts | naming)
 
     def _probe_memory(self) -> None:
         """Never called while a round is being timed: reading a large process's memory map stalls it."""

@@ -77,7 +77,6 @@ def _against(cell: Result, base: Result) -> dict[str, Any] | None:
     return {
         "text": ratio_text(found),
         "range": [found.low, found.high] if bounded else None,
-        "value": found.value,
         "noise": bounded and not found.significant,
     }
 
