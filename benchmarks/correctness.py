@@ -69,6 +69,41 @@ class Repeatability(series.Checks):
     checks = {"same-seed": 1, "worker-counts": 1, "thread-counts": 1}
 
 
+class Weights(series.Checks):
+    fixed = _NATIVE
+    checks = {"weighted": 1, "zero-weights": 1, "weighted-draws": 1, "weighted-replace": 1}
+
+
+class Time(series.Checks):
+    fixed = _NATIVE
+    checks = {"time-bound": 1, "time-window": 1, "most-recent": 1, "node-times": 1, "timed-draws": 1}
+
+
+class Links(series.Checks):
+    fixed = _NATIVE
+    checks = {
+        "link-pairs": 1,
+        "negatives": 1,
+        "strict-negatives": 1,
+        "negative-draws": 1,
+        "seed-links": 1,
+        "excluded-fanout": 1,
+    }
+
+
+class Subgraphs(series.Checks):
+    fixed = _NATIVE
+    checks = {
+        "disjoint": 1,
+        "trees": 1,
+        "induced": 1,
+        "bidirectional": 1,
+        "layer-wise": 1,
+        "attributes": 1,
+        "small-graphs": 1,
+    }
+
+
 class BadIds(series.Checks):
     fixed = _NATIVE
     checks = {"huge-id": 1, "id-past-end": 1, "negative-id": 1}
@@ -76,6 +111,17 @@ class BadIds(series.Checks):
 
 ALL = {
     name: version
-    for suite in (Structure, Distribution, Streams, WorkerStreams, Repeatability, BadIds)
+    for suite in (
+        Structure,
+        Distribution,
+        Streams,
+        WorkerStreams,
+        Repeatability,
+        Weights,
+        Time,
+        Links,
+        Subgraphs,
+        BadIds,
+    )
     for name, version in suite.checks.items()
 }

@@ -1,6 +1,6 @@
 """The peers, on the native suites' workloads, each under its own frontier rule. One that is absent is skipped."""
 
-from . import correctness, series
+from . import correctness, series, workloads
 from .series import ARXIV, LOADER, MAG, PROCESSES, SAMPLER
 
 _PEERS = {"backend": ["pyg-lib", "torch-sparse", "dgl", "graphbolt"]}
@@ -28,3 +28,21 @@ class TypedLoader(series.Speed):
 
 class Checks(series.Checks):
     fixed, axes, checks = dict[str, str](), _PEERS, correctness.ALL
+
+
+class Workloads(series.Speed):
+    """A peer that lacks a workload is skipped."""
+
+    fixed, axes = ARXIV | SAMPLER, _PEERS | workloads.Sampler.axes
+
+
+class Inference(series.Speed):
+    fixed, axes = workloads.Inference.fixed, _PEERS
+
+
+class SmallGraphs(series.Speed):
+    fixed, axes = workloads.SmallGraphs.fixed, _PEERS
+
+
+class Training(series.Training):
+    fixed, axes = workloads.Training.fixed, _PEERS

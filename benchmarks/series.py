@@ -99,6 +99,16 @@ class Speed(Cells):
         return fetch.violations(self.results(values))
 
 
+class Training(Speed):
+    """The time a training step, and how much of it is the wait for its batch."""
+
+    rounds = 5
+
+    @unit("share")
+    def track_waiting(self, *values: Any) -> Figure:
+        return self.figure(values, lambda result: [result["waiting_share"]])
+
+
 class FirstBatch(Speed):
     """The wait for the first batch, in several fresh children."""
 

@@ -13,13 +13,16 @@ if TYPE_CHECKING:
     from hopbench.checks.epoch import check_epoch
     from hopbench.checks.violation import Violation
     from hopbench.errors import HopbenchError, HopbenchWarning, InputError, ResourceError, WorkerError
+    from hopbench.graphs.collection import GraphCollection
     from hopbench.graphs.graph import Graph
     from hopbench.graphs.load import load_graph
     from hopbench.loading.loader import Loader
     from hopbench.records.frame import load_records
     from hopbench.sampling.batch import Batch
     from hopbench.sampling.native import NeighborSampler
-    from hopbench.sampling.spec import Spec
+    from hopbench.sampling.seeds import Links
+    from hopbench.sampling.spec import Negatives, Spec
+    from hopbench.sampling.whole import GraphBatcher
 
 __version__ = "0.2.0"
 
@@ -28,10 +31,14 @@ __all__ = [
     "Batch",
     "Feed",
     "Graph",
+    "GraphBatcher",
+    "GraphCollection",
     "HopbenchError",
     "HopbenchWarning",
     "InputError",
+    "Links",
     "Loader",
+    "Negatives",
     "NeighborSampler",
     "ResourceError",
     "Setup",
@@ -49,9 +56,12 @@ _MODULES = {
     **dict.fromkeys(("Backend", "Feed", "Setup"), "backends.base"),
     "Batch": "sampling.batch",
     "Graph": "graphs.graph",
+    "GraphCollection": "graphs.collection",
     "Loader": "loading.loader",
     "NeighborSampler": "sampling.native",
-    "Spec": "sampling.spec",
+    **dict.fromkeys(("Negatives", "Spec"), "sampling.spec"),
+    "GraphBatcher": "sampling.whole",
+    "Links": "sampling.seeds",
     "Violation": "checks.violation",
     "check_batch": "checks.batch",
     "check_epoch": "checks.epoch",

@@ -26,13 +26,14 @@ from hopbench.running.matrix import PLACEMENTS, Matrix
 from hopbench.running.run import Run
 from hopbench.running.trial import TIMING_VERSION, Status, Trial, compile_kernels
 from hopbench.running.waves import run_wave
+from hopbench.running.workloads import WORKLOADS
 from hopbench.sampling.spec import FRONTIERS
 
 PROTOCOL = 1
 
 # A cell is asked for by the names that its fields have in a record. A matrix has these as lists.
 _AXES = {
-    **{name: f"{name}s" for name in ("backend", "graph", "level", "start_method", "frontier", "placement")},
+    **{name: f"{name}s" for name in ("backend", "graph", "level", "start_method", "frontier", "placement", "workload")},
     **{name: name for name in ("workers", "threads")},
 }
 _SETTINGS = ("scale", "fanouts", "replace", "batch_size", "batches", "seed")
@@ -49,6 +50,7 @@ def capabilities() -> list[str]:
         "start_method": START_METHODS,
         "frontier": FRONTIERS,
         "placement": PLACEMENTS,
+        "workload": WORKLOADS,
     }
     return [
         *(f"{name}={value}" for name, values in choices.items() for value in values),

@@ -21,7 +21,7 @@ DRAW_STEP = 0xA0761D6478BD642F
 DRAW_FLIP = 0xE7037ED1A0B428DB
 
 # Branches of a key or of a loader's seed, so that no two uses share values.
-DRAWS, BATCH_KEYS, SHUFFLE = range(3)
+DRAWS, BATCH_KEYS, SHUFFLE, NEGATIVES = range(4)
 
 
 def fork(state: int, *branches: int) -> int:

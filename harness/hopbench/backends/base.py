@@ -1,6 +1,6 @@
 """What a backend is: a sampler, a loader, and a statement of what they support and promise."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, ClassVar
@@ -9,8 +9,9 @@ from hopbench.graphs.graph import Graph
 from hopbench.loading.loader import Loader
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.sampling.batch import Batch
+from hopbench.sampling.blocks import Block
 from hopbench.sampling.protocol import Sampler
-from hopbench.sampling.spec import FRONTIERS, Spec
+from hopbench.sampling.spec import ABILITIES, FRONTIERS, Spec
 
 # An epoch, and a key, that no run reaches by counting.
 FAR_AHEAD = 2**31
@@ -41,6 +42,8 @@ class Feed:
     to_batch: Callable[[Any], Batch] = lambda batch: batch
     reseed: Callable[[], None] = lambda: None
     close: Callable[[], None] = lambda: None
+    # For training, which is timed: a cheaper way to a batch's layers and features than through `to_batch`.
+    to_blocks: Callable[[Any], tuple[list[Block], dict[str, Any]]] | None = None
 
 
 class Backend:
@@ -49,6 +52,7 @@ class Backend:
     frontiers: ClassVar[tuple[str, ...]] = FRONTIERS
     start_methods: ClassVar[tuple[str, ...]] = START_METHODS
     typed: ClassVar[bool] = True  # whether it samples typed graphs
+    abilities: ClassVar[Collection[str]] = ()  # which of `sampling.spec.ABILITIES` it has
     ordered: ClassVar[bool] = False  # whether it keeps the native order of nodes and of batches
     # Conformance checks that it may fail without a defect, by name, each with the reason.
     differences: ClassVar[Mapping[str, str]] = {}  # its documentation gives the input another meaning
@@ -61,12 +65,18 @@ class Backend:
     def preload(self, setup: Setup) -> None:
         """Import what this process will need. No backend's own imports are timed."""
 
-    def bare(self, graph: Graph, spec: Spec, batches: Sequence[Any], setup: Setup) -> Feed:
-        """The sampler alone, on each of `batches` of seeds. The seeds reach it unchecked."""
+    def bare(
+        self, graph: Graph, spec: Spec, batches: Sequence[Any], setup: Setup, seed_time: Sequence[Any] | None = None
+    ) -> Feed:
+        """The sampler alone, on each of `batches` of seeds. The seeds reach it unchecked.
+
+        Here and in `loader`, `seed_time` is passed only for temporal sampling.
+        """
         sampler, keys = self.sampler(graph, spec, setup.threads), count(setup.seed << 32)
+        times = [with_time(own) for own in seed_time or [None] * len(batches)]
 
         def epoch() -> Iterator[Batch]:
-            return (sampler.sample(seeds, key=next(keys)) for seeds in batches)
+            return (sampler.sample(seeds, key=next(keys), **own) for seeds, own in zip(batches, times, strict=True))
 
         def reseed() -> None:
             nonlocal keys
@@ -74,7 +84,7 @@ class Backend:
 
         return Feed(epoch, reseed=reseed)
 
-    def loader(self, graph: Graph, spec: Spec, seeds: Any, setup: Setup) -> Feed:
+    def loader(self, graph: Graph, spec: Spec, seeds: Any, setup: Setup, seed_time: Any = None) -> Feed:
         """The backend's loader, with no shuffle. By default it is ours, over the backend's sampler."""
         loader = Loader(
             self.sampler(graph, spec, setup.threads),
@@ -84,9 +94,26 @@ class Backend:
             num_workers=setup.workers,
             start_method=setup.start_method or "thread",
             timeout=None,  # the supervisor judges stalls, by the same rule for every backend
+            seed_time=seed_time,
         )
         return Feed(loader.__iter__, reseed=lambda: loader.set_epoch(FAR_AHEAD), close=loader.close)
 
     def proof(self) -> dict[str, Any]:
         """What ran, as observed after the work: `versions`, and the `kernel` in use."""
         return {}
+
+
+def with_time(seed_time: Any) -> dict[str, Any]:
+    """`seed_time` as a keyword argument, or none for the backends that take none."""
+    return {} if seed_time is None else {"seed_time": seed_time}
+
+
+def needs_of(graph: Graph, spec: Spec, links: bool) -> set[str]:
+    """The abilities that sampling this graph takes."""
+    has_attributes = any(name.partition("/")[0].endswith("_attrs") for name in graph.contents.arrays)
+    return spec.needs | {*["links"] * links, *["attributes"] * (has_attributes and spec.features)}
+
+
+def lacking(abilities: Collection[str], needs: Collection[str]) -> str | None:
+    """The name of the first ability that is needed and absent, or None."""
+    return next((text for name, text in ABILITIES.items() if name in needs and name not in abilities), None)

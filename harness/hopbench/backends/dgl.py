@@ -1,13 +1,17 @@
-"""DGL's `NeighborSampler` and `DataLoader`."""
+"""DGL's `NeighborSampler`, `ShaDowKHopSampler`, `as_edge_prediction_sampler` and `DataLoader`."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
-from hopbench.backends.layers import Layer, join_layers
-from hopbench.backends.peer import Peer, PeerSampler, worker_options
+from hopbench.backends.dgl_links import link_sampler
+from hopbench.backends.layers import Layer, blocks_of_layers, join_layers
+from hopbench.backends.peer import Peer
+from hopbench.backends.peer_sampler import Given, PeerSampler, worker_options
+from hopbench.backends.small_graphs import DglBatcher
 from hopbench.sampling.batch import Batch
+from hopbench.sampling.blocks import Block
 from hopkernels import stream
 
 
@@ -36,56 +40,71 @@ class DglSampler(PeerSampler):
 
     @cached_property
     def _graph(self) -> Any:
-        graph = self.heterograph().formats("csc")  # sampling needs no other format, and workers then build none
-        for name, rows in self.feature_tensors().items():
-            graph.nodes[name].data["x"] = rows
+        # With just the formats that the work needs built now, workers build none.
+        graph = self.heterograph()
+        if self.spec.by_hop and not self.link_type:
+            graph = graph.formats("csc")
+        graph.create_formats_()
+        for name, rows in self.node_rows().items():
+            graph.nodes[name].data.update(rows)
+        for kind, rows in self.edge_rows().items():
+            graph.edges[kind].data.update(rows)
+        for kind, weights in self.weight_tensors().items():
+            graph.edges[kind].data["weight"] = weights
         return graph
 
-    def _new_sampler(self, prefetch: bool) -> Any:
+    def _node_sampler(self, prefetch: bool) -> Any:
         import dgl
 
         # DGL lists fanouts from the outermost hop inwards.
         hops = [{kind: own[hop] for kind, own in self.fanouts.items()} for hop in reversed(range(self.spec.num_hops))]
         fanouts = [hop if len(set(hop.values())) > 1 else next(iter(hop.values())) for hop in hops]
-        features = {name: ["x"] for name in self._graph.ntypes if prefetch and "x" in self._graph.nodes[name].data}
-        return dgl.dataloading.NeighborSampler(fanouts, replace=self.spec.replace, prefetch_node_feats=features or None)
+        of_nodes = {theirs: list(self.node_arrays(name)) for name, theirs in self.node_names.items() if prefetch}
+        of_edges = {theirs: list(self.edge_arrays(kind)) for kind, theirs in self.edge_names.items() if prefetch}
+        sampler = dgl.dataloading.NeighborSampler if self.spec.by_hop else dgl.dataloading.ShaDowKHopSampler
+        return sampler(
+            fanouts,
+            replace=self.spec.replace,
+            prob="weight" if self.spec.weighted else None,
+            prefetch_node_feats={name: own for name, own in of_nodes.items() if own} or None,
+            prefetch_edge_feats={kind: own for kind, own in of_edges.items() if own} or None,
+        )
 
     @cached_property
-    def _sampler(self) -> Any:
-        return self._new_sampler(prefetch=False)
+    def _bare_sampler(self) -> Any:
+        return self._node_sampler(prefetch=False)
 
-    def _as_given(self, seeds: dict[str, Any]) -> Any:
-        return seeds if len(self.node_names) > 1 else next(iter(seeds.values()))
+    def _with_inputs(self, sampler: Any, batches: Sequence[Given]) -> tuple[Any, list[Any]]:
+        """The sampler for these seeds, and each batch of them as it takes it."""
+        if self.link_type:
+            return link_sampler(self, self._graph, sampler, batches)
+        return sampler, [seeds.ids if len(self.node_names) > 1 else next(iter(seeds.ids.values())) for seeds in batches]
 
     def seed(self, key: int) -> None:
         import dgl
-        import torch
 
-        torch.manual_seed(key)
+        super().seed(key)
         dgl.seed(seed_for_dgl(key))
 
-    def bare(self, batches: Sequence[dict[str, Any]]) -> Callable[[], Iterable[Any]]:
-        sampler, graph, inputs = self._sampler, self._graph, list(map(self._as_given, batches))
+    def bare(self, batches: Sequence[Given]) -> Callable[[], Iterable[Any]]:
+        graph, (sampler, inputs) = self._graph, self._with_inputs(self._bare_sampler, batches)
         return lambda: (sampler.sample(graph, seeds) for seeds in inputs)
 
-    def loader(self, seeds: dict[str, Any]) -> Iterable[Any]:
+    def loader(self, seeds: Given) -> Iterable[Any]:
         import dgl
 
+        sampler, (inputs,) = self._with_inputs(self._node_sampler(prefetch=True), [seeds])
         options = worker_options(self.setup, _seed_worker if self.setup.tuned else None)
         loader: Iterable[Any] = dgl.dataloading.DataLoader(
-            self._graph,
-            self._as_given(seeds),
-            self._new_sampler(prefetch=True),
-            batch_size=self.setup.batch_size,
-            **options,
+            self._graph, inputs, sampler, batch_size=self.setup.batch_size, **options
         )
         return loader
 
-    def to_batch(self, result: Any) -> Batch:
+    def _layers(self, result: Any) -> tuple[list[Layer], dict[str, Any]]:
+        """The layers, the seeds' first, and what was gathered for the last one's sources."""
         import dgl
-        import torch
 
-        blocks, layers = result[2], []
+        blocks, layers = result[-1], []
         # The fused sampler builds each block's index itself. The other goes through a list of edges.
         fused = any("csc" in blocks[0][kind].formats()["created"] for kind in self.fanouts)
         self.peer.kernels.add("sample_neighbors_fused" if fused else "sample_neighbors")
@@ -96,11 +115,46 @@ class DglSampler(PeerSampler):
                     sources={name: block.srcnodes[name].data[dgl.NID] for name in block.srctypes},
                     destinations={name: block.dstnodes[name].data[dgl.NID] for name in block.dsttypes},
                     edges={kind: (*own, block.edges[kind].data.get(dgl.EID, own[0][:0])) for kind, own in ends.items()},
+                    edge_rows={kind: self.gathered(block.edges[kind].data) for kind in self.fanouts},
                 )
             )
-        stores = {name: blocks[0].srcnodes[name].data for name in blocks[0].srctypes}
-        x = {name: store["x"] for name, store in stores.items() if torch.is_tensor(store.get("x"))}
-        return self.named(join_layers(layers, x))
+        return layers, {name: self.gathered(blocks[0].srcnodes[name].data) for name in blocks[0].srctypes}
+
+    def to_blocks(self, result: Any) -> tuple[list[Block], dict[str, Any]]:
+        layers, rows = self._layers(result)
+        return blocks_of_layers(layers), {name: own["x"] for name, own in rows.items() if "x" in own}
+
+    def to_batch(self, result: Any) -> Batch:
+        import torch
+
+        batch = join_layers(*self._layers(result)) if self.spec.by_hop else self._induced(result)
+        if self.link_type:
+            kind, pair_graphs = self.edge_names[self.link_type], result[1:-1]
+            index = torch.cat([torch.stack(own.edges(order="eid", etype=kind)) for own in pair_graphs], dim=1)
+            label = pair_graphs[0].edges[kind].data.get("label")
+            self.set_links(batch, index, pair_graphs[0].num_edges(kind), label)
+        return self.named(batch)
+
+    def _induced(self, result: Any) -> Batch:
+        import dgl
+
+        self.peer.kernels.add("ShaDowKHopSampler")
+        seeds, graph = result[1], result[-1]
+        nodes = {name: graph.nodes[name].data for name in graph.ntypes}
+        ends = {kind: graph.edges(order="eid", etype=kind) for kind in self.fanouts}
+        batch = Batch(
+            {name: store[dgl.NID].long() for name, store in nodes.items()},
+            *({kind: own[end].long() for kind, own in ends.items()} for end in (0, 1)),
+            {kind: graph.edges[kind].data[dgl.EID].long() for kind in ends},
+            *(None, None, None),
+            node_attrs={name: self.gathered(store) for name, store in nodes.items()},
+            edge_attrs={kind: self.gathered(graph.edges[kind].data) for kind in ends},
+        )
+        if self.link_type:
+            seeds = {name: range(seeds.num_nodes(name)) for name in nodes}
+        by_type = seeds if isinstance(seeds, dict) else dict.fromkeys(nodes, seeds)
+        self.count_seeds_only(batch, {name: len(ids) for name, ids in by_type.items()})
+        return batch
 
 
 class DglFamily(Peer):
@@ -119,5 +173,8 @@ class DglFamily(Peer):
 class Dgl(DglFamily):
     name = "dgl"
     modules = ("dgl",)
+    abilities = ("weighted", "induced", "links", "triplet", "strict-binary", "exclude", "whole", "attributes")
     sampler_class = DglSampler
+    batcher_class = DglBatcher
+    unpromised: ClassVar = DglFamily.unpromised | {"strict-negatives": "it is documented to return fewer at times"}
     differences: ClassVar = {"repeated-seeds": "its default, fused sampler is documented to need distinct seeds"}

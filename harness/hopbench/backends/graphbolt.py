@@ -2,12 +2,14 @@
 
 import multiprocessing
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from hopbench.backends.dgl import DglFamily, DglSampler, seed_for_dgl
 from hopbench.backends.layers import Layer, join_layers
+from hopbench.backends.peer_sampler import Given, follow_owners
 from hopbench.sampling.batch import Batch
 
 
@@ -40,21 +42,50 @@ class GraphBoltSampler(DglSampler):
         if self.graph.typed:  # the narrow types that its own data sets choose
             graph.node_type_offset = graph.node_type_offset.to(graph.indices.dtype)
             graph.type_per_edge = graph.type_per_edge.to(torch.uint8 if len(self.fanouts) < 256 else torch.int32)
+        attributes = graph.edge_attributes
+        for name, by_type in (("weight", self.weight_tensors()), ("time", self.time_tensors())):
+            ids = attributes[gb.ORIGINAL_EDGE_ID].long()
+            for kind, values in by_type.items():  # they go in the order of its index
+                lowest = 0 if name == "weight" else torch.iinfo(values.dtype).min
+                own = graph.type_per_edge == graph.edge_type_to_id[":".join(kind)] if self.graph.typed else slice(None)
+                attributes.setdefault(name, values.new_full(ids.shape, lowest))[own] = values[ids[own]]
+        graph.edge_attributes = attributes
         return graph
 
-    def _as_given(self, seeds: dict[str, Any]) -> Any:
-        return seeds if self.graph.typed else next(iter(seeds.values()))
+    def _columns(self, seeds: Given) -> dict[str, dict[str, Any]]:
+        """A minibatch's first fields, by GraphBolt's names for the seeds' types."""
+        return {
+            ":".join(kind) if seeds.link_type else kind: {
+                "seeds": ids.T.contiguous() if seeds.link_type else ids,
+                **({} if seeds.time is None else {"timestamp": seeds.time[kind]}),
+                **({} if seeds.label is None else {"labels": seeds.label}),
+            }
+            for kind, ids in seeds.ids.items()
+        }
 
     def _sampled(self, minibatches: Any) -> Any:
+        import dgl.graphbolt as gb
         import torch
 
+        spec, graph = self.spec, self._graph
         # One number for all edge types would be their total. The seeds' fanouts come last.
-        numbers = self._graph.edge_type_to_id or {}
+        numbers = graph.edge_type_to_id or {}
         kinds = sorted(self.fanouts, key=lambda kind: numbers.get(":".join(kind), 0))
-        fanouts = [
-            torch.tensor([self.fanouts[kind][hop] for kind in kinds]) for hop in reversed(range(self.spec.num_hops))
-        ]
-        return minibatches.sample_neighbor(self._graph, fanouts, replace=self.spec.replace)
+        fanouts = [torch.tensor([self.fanouts[kind][hop] for kind in kinds]) for hop in reversed(range(spec.num_hops))]
+        if spec.negatives:
+            minibatches = minibatches.sample_uniform_negative(graph, spec.negatives.amount)
+        arguments = (graph, fanouts, spec.replace, "weight" if spec.weighted else None)
+        if spec.temporal:
+            minibatches = minibatches.temporal_sample_neighbor(*arguments, edge_timestamp_attr_name="time")
+        else:
+            minibatches = minibatches.sample_neighbor(*arguments, deduplicate=spec.subgraph != "tree")
+        if not (spec.exclude and self.link_type):
+            return minibatches
+        back = spec.reverse_of(self.graph.schema, self.link_type) if spec.exclude == "reverse" else None
+        names = {":".join(self.edge_names[self.link_type]): ":".join(self.edge_names[back])} if back else None
+        return minibatches.transform(
+            partial(gb.exclude_seed_edges, include_reverse_edges=bool(back), reverse_etypes_mapping=names)
+        )
 
     def seed(self, key: int) -> None:
         import dgl.graphbolt as gb
@@ -63,60 +94,89 @@ class GraphBoltSampler(DglSampler):
         torch.manual_seed(key)
         gb.seed(seed_for_dgl(key))
 
-    def bare(self, batches: Sequence[dict[str, Any]]) -> Callable[[], Iterable[Any]]:
+    def bare(self, batches: Sequence[Given]) -> Callable[[], Iterable[Any]]:
         from torch.utils.data.datapipes.iter import IterableWrapper
 
-        seeds = IterableWrapper(list(map(self._as_given, batches)), deepcopy=False)
-        pipeline = self._sampled(seeds.map(_minibatch))
+        seeds = IterableWrapper(list(map(self._columns, batches)), deepcopy=False)
+        pipeline = self._sampled(seeds.map(partial(_minibatch, self.graph.typed)))
         return lambda: pipeline
 
-    def loader(self, seeds: dict[str, Any]) -> Iterable[Any]:
+    def loader(self, seeds: Given) -> Iterable[Any]:
         import dgl.graphbolt as gb
 
         if self.setup.workers:
             multiprocessing.set_start_method(self.setup.start_method, force=True)  # it has no argument for this
-        typed, features = self.graph.typed, self.feature_tensors()
-        sets = {name: gb.ItemSet(ids, names="seeds") for name, ids in seeds.items()}
-        pipeline = gb.ItemSampler(gb.HeteroItemSet(sets) if typed else self._as_given(sets), self.setup.batch_size)
+        warnings.filterwarnings("ignore", "Unknown item name 'timestamp'")  # though its temporal sampler asks for it
+        typed = self.graph.typed
+        sets = {name: gb.ItemSet(tuple(own.values()), names=tuple(own)) for name, own in self._columns(seeds).items()}
+        pipeline = gb.ItemSampler(gb.HeteroItemSet(sets) if typed else sets.popitem()[1], self.setup.batch_size)
         if self.setup.tuned and self.setup.workers:
             pipeline = pipeline.transform(_SeedEachWorker())
+        stores = {"node": self.node_rows(), "edge": {":".join(kind): own for kind, own in self.edge_rows().items()}}
+        features = {
+            (owner, kind if typed else None, name): gb.TorchBasedFeature(_as_matrix(rows))
+            for owner, by_type in stores.items()
+            for kind, own in by_type.items()
+            for name, rows in own.items()
+        }
+        keys = ({kind: list(own) for kind, own in by_type.items() if own} for by_type in stores.values())
         # Workers run the stages before `fetch_feature`, so without one no worker would start.
-        store = gb.BasicFeatureStore(
-            {
-                ("node", name if typed else None, "x"): gb.TorchBasedFeature(_as_matrix(rows))
-                for name, rows in features.items()
-            }
+        pipeline = self._sampled(pipeline).fetch_feature(
+            gb.BasicFeatureStore(features), *(own if typed else next(iter(own.values()), []) for own in keys)
         )
-        keys = {name: ["x"] for name in features} if typed else ["x"] * len(features)
-        pipeline = self._sampled(pipeline).fetch_feature(store, node_feature_keys=keys)
         loader: Iterable[Any] = gb.DataLoader(pipeline, num_workers=self.setup.workers)
         return loader
 
-    def to_batch(self, result: Any) -> Batch:
+    def _layers(self, result: Any) -> tuple[list[Layer], dict[str, Any]]:
         import torch
+
+        def gathered(fetched: Any, kind: str, stored: dict[str, Any]) -> dict[str, Any]:
+            keys = {name: (kind, name) if self.graph.typed else name for name in stored}
+            rows = {name: fetched[key] for name, key in keys.items() if key in (fetched or ())}
+            return {name: own.squeeze(1) if stored[name].ndim == 1 else own for name, own in rows.items()}
 
         self.peer.kernels.add(type(self._graph).__name__)
         layers, only_node = [], next(iter(self.node_names.values()))
-        for subgraph in reversed(result.sampled_subgraphs):
+        fetched = result.edge_features or [None] * self.spec.num_hops
+        for subgraph, edge_features in zip(reversed(result.sampled_subgraphs), reversed(fetched), strict=True):
             fields = (subgraph.original_row_node_ids, subgraph.original_column_node_ids)
             sources, destinations = (ids if self.graph.typed else {only_node: ids} for ids in fields)
             columns, ids = subgraph.sampled_csc, subgraph.original_edge_ids
-            edges = {}
-            for kind in self.fanouts:
+            edges, rows = {}, {}
+            for ours, kind in self.edge_names.items():
                 csc, own = (columns[":".join(kind)], ids[":".join(kind)]) if self.graph.typed else (columns, ids)
                 edges[kind] = (csc.indices, torch.repeat_interleave(csc.indptr.diff().long()), own)
-            layers.append(Layer(sources, destinations, edges))
-        x = {key[0] if self.graph.typed else only_node: rows for key, rows in (result.node_features or {}).items()}
-        for name, theirs in self.node_names.items():
-            if theirs in x and (features := self.graph.features(name)) is not None and features.ndim == 1:
-                x[theirs] = x[theirs].squeeze(1)
-        return self.named(join_layers(layers, x))
+                rows[kind] = gathered(edge_features, ":".join(kind), self.edge_arrays(ours))
+            layers.append(Layer(sources, destinations, edges, rows))
+        names = self.node_names.items()
+        return layers, {
+            theirs: gathered(result.node_features, theirs, self.node_arrays(name)) for name, theirs in names
+        }
+
+    def to_batch(self, result: Any) -> Batch:
+        def by_type(value: Any) -> dict[Any, Any]:
+            return value if isinstance(value, dict) else {None: value}
+
+        batch = join_layers(*self._layers(result))
+        if self.spec.subgraph == "tree":
+            follow_owners(batch)
+        if self.spec.temporal:
+            batch.seed_time = self.seed_time(by_type(result.timestamp))
+        if self.link_type:
+            pairs, label = (next(iter(by_type(own).values())) for own in (result.compacted_seeds, result.labels))
+            self.set_links(
+                batch, pairs.T, len(pairs) // (1 + (self.spec.negatives.amount if self.spec.negatives else 0)), label
+            )
+        return self.named(batch)
 
 
-def _minibatch(seeds: Any) -> Any:
+def _minibatch(typed: bool, columns: dict[str, dict[str, Any]]) -> Any:
     import dgl.graphbolt as gb
 
-    return gb.MiniBatch(seeds=seeds)
+    minibatch = gb.MiniBatch()
+    for field, only in next(iter(columns.values())).items():
+        setattr(minibatch, field, {kind: own[field] for kind, own in columns.items()} if typed else only)
+    return minibatch
 
 
 def _as_matrix(rows: Any) -> Any:
@@ -127,4 +187,5 @@ def _as_matrix(rows: Any) -> Any:
 class GraphBolt(DglFamily):
     name = "graphbolt"
     modules = ("dgl", "dgl.graphbolt")
+    abilities = ("weighted", "strict-time", "tree", "links", "triplet", "exclude", "attributes")
     sampler_class = GraphBoltSampler

@@ -7,6 +7,7 @@ from typing import Any
 
 from hopbench.checks.form import MalformedError
 from hopbench.sampling.batch import Batch
+from hopbench.sampling.blocks import Block
 
 
 @dataclass(frozen=True)
@@ -16,9 +17,22 @@ class Layer:
     sources: dict[str, Any]
     destinations: dict[str, Any]
     edges: dict[Any, tuple[Any, Any, Any]]
+    edge_rows: dict[Any, dict[str, Any]]  # gathered attributes, by type and name
 
 
-def join_layers(layers: Sequence[Layer], x: dict[str, Any]) -> Batch:
+def blocks_of_layers(layers: Sequence[Layer]) -> list[Block]:
+    """The layers as a model takes them, the input layer first."""
+    return [
+        Block(
+            {name: len(ids) for name, ids in (layer.destinations | layer.sources).items()},
+            {name: len(layer.destinations.get(name, ())) for name in layer.destinations | layer.sources},
+            {kind: own[:2] for kind, own in layer.edges.items()},
+        )
+        for layer in reversed(layers)
+    ]
+
+
+def join_layers(layers: Sequence[Layer], node_rows: dict[str, Any]) -> Batch:
     """The batch of these layers, the seeds' first. Its nodes are the last layer's sources."""
     import torch
 
@@ -28,7 +42,7 @@ def join_layers(layers: Sequence[Layer], x: dict[str, Any]) -> Batch:
     for layer in layers:
         known.append(known[-1] | layer.sources)
     node = {name: ids.long() for name, ids in known[-1].items()}
-    batch = Batch(node, {}, {}, {}, x, {}, {})
+    batch = Batch(node, {}, {}, {}, None, {}, {}, node_attrs=node_rows, edge_attrs={})
     for name in node:
         totals = [0, *(len(so_far.get(name, none)) for so_far in known)]
         batch.num_sampled_nodes[name] = [after - before for before, after in pairwise(totals)]
@@ -41,6 +55,10 @@ def join_layers(layers: Sequence[Layer], x: dict[str, Any]) -> Batch:
         batch.row[kind], batch.col[kind] = torch.cat(rows), torch.cat(cols)
         batch.edge[kind] = torch.cat([layer.edges[kind][2].long() for layer in layers])
         batch.num_sampled_edges[kind] = [len(own) for own in rows]
+        batch.edge_attrs[kind] = {
+            name: torch.cat([layer.edge_rows[kind][name] for layer in layers if name in layer.edge_rows.get(kind, ())])
+            for name in {name for layer in layers for name in layer.edge_rows.get(kind, ())}
+        }
     return batch
 
 

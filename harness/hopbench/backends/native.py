@@ -6,16 +6,22 @@ from typing import Any
 
 import hopbench
 from hopbench.backends.base import Backend, Setup
+from hopbench.graphs.collection import require_collection
 from hopbench.graphs.graph import Graph
+from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.native import NeighborSampler
-from hopbench.sampling.spec import Spec
+from hopbench.sampling.spec import ABILITIES, WHOLE, Spec
+from hopbench.sampling.whole import GraphBatcher
 from hopkernels import stream
 
 
 class Native(Backend):
     ordered = True
+    abilities = tuple(ABILITIES)
 
-    def sampler(self, graph: Graph, spec: Spec, threads: int = 1) -> NeighborSampler:
+    def sampler(self, graph: Graph, spec: Spec, threads: int = 1) -> NativeSampler:
+        if spec.subgraph == WHOLE:
+            return GraphBatcher(require_collection(graph), threads, features=spec.features)
         return NeighborSampler(graph, threads=threads, **vars(spec))
 
     def preload(self, setup: Setup) -> None:

@@ -1,10 +1,13 @@
 """PyG, on either of its kernels: pyg-lib and torch-sparse."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
-from hopbench.backends.peer import Peer, PeerSampler, worker_options
+from hopbench.backends.peer import Peer
+from hopbench.backends.peer_sampler import Given, PeerSampler, worker_options
+from hopbench.backends.pyg_results import from_data, from_output
+from hopbench.backends.small_graphs import PygBatcher
 from hopbench.errors import InputError
 from hopbench.sampling.batch import Batch
 
@@ -17,122 +20,109 @@ def _choose_kernel(pyg_lib: bool, _worker: int = 0) -> None:
 
 
 class PygSampler(PeerSampler):
-    @cached_property
-    def _data(self) -> Any:
-        import torch
+    def _data(self, nodes: Mapping[str, Any], edges: Mapping[Any, Any]) -> Any:
+        """The graph with these attributes, which are by type and name."""
         from torch_geometric.data import Data, HeteroData
 
         data = HeteroData() if self.graph.typed else Data()
-        features = self.feature_tensors()
-        for name, count in self.node_counts().items():
-            store = data[name] if self.graph.typed else data
-            store.num_nodes = count
-            if name in features:
-                store.x = features[name]
-        for kind, ends in self.edge_tensors().items():
-            (data[kind] if self.graph.typed else data).edge_index = torch.stack(ends)
+        stores: dict[Any, Any] = {name: {"num_nodes": count} for name, count in self.node_counts().items()}
+        stores |= {kind: {"edge_index": ends} for kind, ends in self._edge_index.items()}
+        for key, own in stores.items():
+            for name, value in (own | nodes.get(key, {}) | edges.get(key, {})).items():
+                (data[key] if self.graph.typed else data)[name] = value
         return data
 
     @cached_property
-    def _arguments(self) -> dict[str, Any]:
-        fanouts = self.fanouts if self.graph.typed else list(self.spec.fanouts)
-        return {"data": self._data, "num_neighbors": fanouts, "replace": self.spec.replace}
+    def _edge_index(self) -> dict[Any, Any]:
+        import torch
+
+        return {kind: torch.stack(ends) for kind, ends in self.edge_tensors().items()}
 
     @cached_property
     def _sampler(self) -> Any:
+        """Weights and times are in the sampler's graph alone, or the loader would gather them too."""
         from torch_geometric.sampler import NeighborSampler
 
-        return NeighborSampler(**self._arguments)
+        spec, edges = self.spec, {kind: dict[str, Any]() for kind in self.fanouts}
+        for name, by_type in (("edge_weight", self.weight_tensors()), ("edge_time", self.time_tensors())):
+            for kind, values in by_type.items():
+                edges[kind][name] = values
+        return NeighborSampler(
+            self._data({}, edges),
+            self.fanouts if self.graph.typed else list(spec.fanouts),
+            subgraph_type=spec.subgraph,
+            replace=spec.replace,
+            disjoint=spec.disjoint,
+            temporal_strategy=spec.temporal or "uniform",
+            time_attr="edge_time" if spec.temporal else None,
+            weight_attr="edge_weight" if spec.weighted else None,
+            share_memory=self.setup.workers > 0,
+        )
 
-    def _one_type(self, seeds: dict[str, Any]) -> tuple[str | None, Any]:
-        if len(seeds) != 1:
+    @cached_property
+    def _negatives(self) -> Any:
+        from torch_geometric.sampler import NegativeSampling
+
+        return self.spec.negatives and NegativeSampling(self.spec.negatives.mode, self.spec.negatives.amount)
+
+    def _one_type(self, seeds: Given) -> tuple[Any, Any, Any]:
+        """The seeds' type, if the graph has types, their ids and their times."""
+        if len(seeds.ids) != 1:
             raise InputError("PyG takes seeds of one node type at a time: sample each type on its own")
-        ((name, ids),) = seeds.items()
-        return name if self.graph.typed else None, ids
+        if seeds.label is not None and self._negatives and self._negatives.is_triplet():
+            raise InputError("PyG takes no labels with triplet negatives: leave them out")
+        ((name, ids),) = seeds.ids.items()
+        return name if self.graph.typed else None, ids, seeds.time and seeds.time[name]
 
-    def seed(self, key: int) -> None:
-        import torch
+    def bare(self, batches: Sequence[Given]) -> Callable[[], Iterable[Any]]:
+        from torch_geometric.sampler import EdgeSamplerInput, NodeSamplerInput
 
-        torch.manual_seed(key)
-
-    def bare(self, batches: Sequence[dict[str, Any]]) -> Callable[[], Iterable[Any]]:
-        from torch_geometric.sampler import NodeSamplerInput
-
-        sampler, order = self._sampler, self._sampler.edge_permutation
-        inputs = [NodeSamplerInput(None, ids, input_type=name) for name, ids in map(self._one_type, batches)]
+        sampler, order, inputs = self._sampler, self._sampler.edge_permutation, []
+        for seeds in batches:
+            name, ids, time = self._one_type(seeds)
+            as_links = seeds.link_type and EdgeSamplerInput(None, ids[0], ids[1], seeds.label, time, name)
+            inputs.append(as_links or NodeSamplerInput(None, ids, time, name))
+        draw = sampler.sample_from_nodes
+        if self.link_type:
+            draw = partial(sampler.sample_from_edges, neg_sampling=self._negatives)
 
         def epoch() -> Iterator[Any]:
             _choose_kernel(self.peer.name == "pyg-lib")
             for seeds in inputs:
-                out = sampler.sample_from_nodes(seeds)
-                out.edge = (
-                    {kind: order[kind][ids] for kind, ids in out.edge.items()} if seeds.input_type else order[out.edge]
-                )
+                out = draw(seeds)
+                if seeds.input_type:
+                    out.edge = {kind: ids if ids is None else order[kind][ids] for kind, ids in out.edge.items()}
+                else:
+                    out.edge = order[out.edge]
                 yield out, seeds
 
         return epoch
 
-    def loader(self, seeds: dict[str, Any]) -> Iterable[Any]:
-        from torch_geometric.loader import NeighborLoader
+    def loader(self, seeds: Given) -> Iterable[Any]:
+        from torch_geometric.loader import LinkLoader, NodeLoader
 
-        name, ids = self._one_type(seeds)
+        name, ids, time = self._one_type(seeds)
         choose = partial(_choose_kernel, self.peer.name == "pyg-lib")
-        inputs = {"input_nodes": (name, ids) if name else ids, "batch_size": self.setup.batch_size}
-        loader: Iterable[Any] = NeighborLoader(**self._arguments, **inputs, **worker_options(self.setup, choose))
+        # `NeighborLoader` and `LinkNeighborLoader` are these two, with a sampler that they build themselves.
+        arguments = (self._data(self.node_rows(), self.edge_rows()), self._sampler, (name, ids) if name else ids)
+        options = {"batch_size": self.setup.batch_size, **worker_options(self.setup, choose)}
+        loader: Iterable[Any] = (
+            LinkLoader(*arguments, seeds.label, time, self._negatives, **options)
+            if seeds.link_type
+            else NodeLoader(*arguments, time, **options)
+        )
         choose()
         return loader
 
     def to_batch(self, result: Any) -> Batch:
-        batch, seeds = self._from_output(*result) if isinstance(result, tuple) else self._from_data(result)
-        counted = all(counts is not None for counts in batch.num_sampled_edges.values())
-        self.peer.kernels.add("pyg-lib" if counted else "torch-sparse")  # only pyg-lib gives counts
-        if not counted:
-            self._count_hops(batch, seeds)
-        return self.named(batch)
-
-    def _from_output(self, out: Any, seeds: Any) -> tuple[Batch, dict[str, int]]:
-        def by_type(value: Any, names: Iterable[Any]) -> dict[Any, Any]:
-            return value if isinstance(value, dict) else dict.fromkeys(names, value)
-
-        names = list(self.node_names.values())
-        node, node_counts = (by_type(value, names) for value in (out.node, out.num_sampled_nodes))
-        row, col, edge, counts = (
-            by_type(value, self.fanouts) for value in (out.row, out.col, out.edge, out.num_sampled_edges)
-        )
-        return Batch(node, row, col, edge, {}, node_counts, counts), {seeds.input_type or names[0]: len(seeds.node)}
-
-    def _from_data(self, data: Any) -> tuple[Batch, dict[str, int]]:
-        nodes = {name: data[name] if self.graph.typed else data for name in self.node_names.values()}
-        edges = {kind: data[kind] if self.graph.typed else data for kind in self.fanouts}
-        batch = Batch(
-            node={name: store.n_id for name, store in nodes.items()},
-            row={kind: store.edge_index[0] for kind, store in edges.items()},
-            col={kind: store.edge_index[1] for kind, store in edges.items()},
-            edge={kind: store.e_id for kind, store in edges.items()},
-            x={name: store.x for name, store in nodes.items() if "x" in store},
-            num_sampled_nodes={name: store.get("num_sampled_nodes") for name, store in nodes.items()},
-            num_sampled_edges={kind: store.get("num_sampled_edges") for kind, store in edges.items()},
-        )
-        return batch, {name: store.batch_size for name, store in nodes.items() if "batch_size" in store}
-
-    def _count_hops(self, batch: Batch, seeds: dict[str, int]) -> None:
-        """torch-sparse gives no counts, but numbers nodes as it meets them, so a hop's edges end at earlier nodes."""
-        batch.num_sampled_nodes = {name: [seeds.get(name, 0)] for name in batch.node}
-        batch.num_sampled_edges = {kind: [] for kind in batch.edge}
-        for _ in range(self.spec.num_hops):
-            known = {name: sum(counts) for name, counts in batch.num_sampled_nodes.items()}
-            reached = dict(known)
-            for kind, counts in batch.num_sampled_edges.items():
-                sources = batch.row[kind][batch.col[kind] < known[kind[2]]]
-                counts.append(len(sources) - sum(counts))
-                reached[kind[0]] = max(reached[kind[0]], int(sources.max()) + 1 if len(sources) else 0)
-            for name, counts in batch.num_sampled_nodes.items():
-                counts.append(reached[name] - known[name])
+        return from_output(self, *result) if isinstance(result, tuple) else from_data(self, result)
 
 
 class _Pyg(Peer):
     frontiers = ("new",)
+    abilities: ClassVar[tuple[str, ...]] = ("bidirectional", "links", "triplet", "binary", "whole", "attributes")
     sampler_class = PygSampler
+    batcher_class = PygBatcher
     unpromised: ClassVar = {
         "worker-counts": "each worker has a random stream of its own, as in any torch DataLoader",
         "mixed-seeds": "a batch's seeds are of one node type",
@@ -142,8 +132,10 @@ class _Pyg(Peer):
 class PygLib(_Pyg):
     name = "pyg-lib"
     modules = ("pyg_lib", "torch_geometric")
+    abilities = (*_Pyg.abilities, "weighted", "temporal", "most-recent", "disjoint")
 
 
 class TorchSparse(_Pyg):
     name = "torch-sparse"
     modules = ("torch_sparse", "torch_geometric")
+    abilities = (*_Pyg.abilities, "induced")

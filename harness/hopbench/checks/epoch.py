@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.checks.batch import check_batch
-from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
+from hopbench.checks.batch import violations_of
+from hopbench.checks.form import Edges, MalformedError, Nodes
+from hopbench.checks.reading import Reading
 from hopbench.checks.violation import Violation
 from hopbench.errors import quote, whole_number
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph, require_graph
-from hopbench.graphs.schema import EdgeType
-from hopbench.sampling.seeds import as_given, seed_lists
-from hopbench.sampling.spec import Spec
+from hopbench.graphs.schema import EdgeType, Schema
+from hopbench.sampling.seeds import Seeds, every_seed, read_seeds
+from hopbench.sampling.spec import WHOLE, Spec, require_spec
+
+# Seeds as parallel arrays: the ids, or the links' two ends, and then their times and labels if they have any.
+_Columns = list[Array]
 
 
 def check_epoch(
@@ -25,6 +29,7 @@ def check_epoch(
     shuffle: bool = False,
     drop_last: bool = False,
     ordered: bool = False,
+    seed_time: Any = None,
 ) -> list[Violation]:
     """The rules that one epoch over `seeds` breaks. Empty when it is right.
 
@@ -34,41 +39,48 @@ def check_epoch(
     """
     schema = require_graph(graph).schema
     batch_size = whole_number("batch_size", batch_size, 1)
-    given = seed_lists(schema, seeds)
-    total = sum(map(len, given))
+    given = read_seeds(graph, require_spec(spec), every_seed(graph, spec) if seeds is None else seeds, seed_time)
+    total, wanted = len(given), _groups(schema, spec, given)
     due = total - total % batch_size if drop_last else total
 
     found: list[Violation] = []
-    seen: list[list[Array]] = [[ids[:0]] for ids in given]
+    seen = {label: [[column[:0] for column in columns]] for label, columns in wanted.items()}
     delivered, all_readable = 0, True
     held: tuple[Any, list[tuple[Array, bytes]]] = (None, [])
     for number, batch in enumerate(batches):
         if any(view.tobytes() != content for view, content in held[1]):
             found.append(Violation("held-batch", f"batch {number - 1} changed when batch {number} was made"))
         try:
-            nodes, edges = read_batch(schema, spec.num_hops, batch)
+            reading = Reading.of_own_seeds(graph, spec, batch, given)
+            violations = violations_of(reading, ordered)
         except MalformedError as error:
             violations, all_readable, held = [error.violation], False, (None, [])
         else:
-            held = (batch, _glimpses(nodes, edges))
-            own = [typed.ids[: typed.per_hop[0]].copy() for typed in nodes.values()]
-            violations = check_batch(graph, spec, as_given(schema, own), batch, ordered)
-            size, expected = sum(map(len, own)), min(batch_size, due - delivered)
+            held = (batch, _glimpses(reading.nodes, reading.edges))
+            size, expected = len(reading.seeds), min(batch_size, due - delivered)
             early_rest = shuffle and size == due % batch_size and not delivered % batch_size
             if all_readable and ((size != expected and not early_rest) or not size):
                 violations.append(Violation("batch-size", f"it has {size} seeds, not {max(expected, 0)}"))
             delivered += size
-            for pieces, ids in zip(seen, own, strict=True):
-                pieces.append(ids)
+            for label, columns in _groups(schema, spec, reading.seeds).items():
+                seen[label].append(columns)
         found += [Violation(each.rule, f"batch {number}: {each.message}") for each in violations]
 
     if all_readable:
         if delivered != due:
             found.append(Violation("each-seed-once", f"the epoch has {delivered} seeds, not {due}"))
-        for name, wanted, pieces in zip(schema.node_types, given, seen, strict=True):
-            label = f"{quote(name)}: " if schema.typed else ""
-            found += _check_coverage(label, wanted, np.concatenate(pieces), shuffle, drop_last)
+        for label, columns in wanted.items():
+            found += _check_coverage(label, [columns, *seen[label]], given.relation is not None, shuffle, drop_last)
     return found
+
+
+def _groups(schema: Schema, spec: Spec, seeds: Seeds) -> dict[str, _Columns]:
+    """The seeds of each type, under a prefix for messages."""
+    if not schema.typed or seeds.relation is not None or spec.subgraph == WHOLE:
+        return {"": [column for column in (*seeds.lists, seeds.time, seeds.label) if column is not None]}
+    times = {} if seeds.time is None else seeds.by_type(schema, seeds.time)
+    by_type = zip(schema.node_types, seeds.lists, strict=True)
+    return {f"{quote(name)}: ": [ids, *([times[name]] if times else [])] for name, ids in by_type}
 
 
 def _glimpses(nodes: dict[str, Nodes], edges: dict[EdgeType, Edges]) -> list[tuple[Array, bytes]]:
@@ -78,12 +90,29 @@ def _glimpses(nodes: dict[str, Nodes], edges: dict[EdgeType, Edges]) -> list[tup
     return [(view := array[:: 1 + len(array) // 256], view.tobytes()) for array in arrays]
 
 
-def _check_coverage(label: str, wanted: Array, got: Array, shuffle: bool, drop_last: bool) -> Iterator[Violation]:
-    ids, which = np.unique(np.concatenate([wanted, got]), return_inverse=True)
-    asked, came = (np.bincount(part, minlength=len(ids)) for part in np.split(which, [len(wanted)]))
+def _check_coverage(
+    label: str, parts: list[_Columns], of_links: bool, shuffle: bool, drop_last: bool
+) -> Iterator[Violation]:
+    """`parts` has the seeds that were asked for, and then each batch's."""
+    if len({tuple(column.shape[1:] for column in part) for part in parts}) > 1:
+        yield Violation("links", "link_label does not have the shape of the seed links' labels")
+        return
+    columns = [np.concatenate(pieces, dtype=pieces[0].dtype, casting="unsafe") for pieces in zip(*parts, strict=True)]
+    if not (count := len(columns[0])):
+        return
+    rows = np.hstack([column.reshape(count, -1).view(np.uint8) for column in columns])
+    firsts, which = np.unique(rows.view(f"V{rows.shape[1]}")[:, 0], return_index=True, return_inverse=True)[1:]
+    wanted, got = np.split(which, [len(parts[0][0])])
+
+    def named(seed: int) -> str:
+        values = [str(column[firsts[seed]].tolist()) for column in columns]
+        return ">".join(values[: 1 + of_links]) + "".join(f" with {value}" for value in values[1 + of_links :])
+
+    asked, came = (np.bincount(part, minlength=len(firsts)) for part in (wanted, got))
     if (wrong := came > asked if drop_last else came != asked).any():
         at = int(wrong.argmax())
-        yield Violation("each-seed-once", f"{label}seed {ids[at]} came {came[at]} times, not {asked[at]}")
+        yield Violation("each-seed-once", f"{label}seed {named(at)} came {came[at]} times, not {asked[at]}")
     elif not shuffle and (wrong := got != wanted[: len(got)]).any():
         at = int(wrong.argmax())
-        yield Violation("seed-order", f"{label}seed number {at} is {got[at]}, not {wanted[at]}, with no shuffle")
+        order = f"is {named(got[at])}, not {named(wanted[at])}, with no shuffle"
+        yield Violation("seed-order", f"{label}seed number {at} {order}")

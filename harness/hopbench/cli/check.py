@@ -14,7 +14,8 @@ def check(
         list[str] | None,
         option(
             "--check",
-            "Checks by name, or the groups structure, distribution, streams, repeatability, bad-ids. Default: all.",
+            "Checks by name, or the groups structure, distribution, streams, repeatability, weights, time, links, "
+            "subgraphs, bad-ids. Default: all.",
             metavar="A,B",
         ),
     ] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import AsJson, Header, Layout, Scale, TextIds
+from hopbench.cli.options import AsJson, Header, Layout, Scale, TextIds, Time, Weight
 
 
 def info(
@@ -15,6 +15,8 @@ def info(
     layout: Layout = None,
     header: Header = None,
     text_ids: TextIds = False,
+    weight: Weight = None,
+    time: Time = None,
 ) -> None:
     """Show a graph's sizes and degrees, and how its file was read.
 
@@ -29,7 +31,9 @@ def info(
 
     with progress(console(stderr=True)) as status:
         status(f"loading {graph}")
-        loaded = load(graph, ReadOptions(layout, header, text_ids), scale)
+        loaded = load(graph, options := ReadOptions(layout, header, text_ids, weight, time), scale)
+        if loaded.shape:
+            options.allow_only((), f"{graph} is a built-in graph")
         summary = {"graph": graph, **summarise(loaded.graph), "notes": loaded.notes}
     if as_json:
         print(json.dumps(summary, indent=1))

@@ -17,12 +17,18 @@ from hopbench.cli.options import (
     Scale,
     Strict,
     TextIds,
+    Time,
+    Weight,
     numbers,
     option,
     words,
 )
 
 Values = list[str] | None
+_WORKLOADS = (
+    "nodes, links, links-binary, links-strict, links-excluded, weighted, temporal, temporal-last, temporal-tree, "
+    "disjoint, induced, bidirectional, inference, graphs, training. Default: nodes."
+)
 
 
 def run(
@@ -33,6 +39,8 @@ def run(
     layout: Layout = None,
     header: Header = None,
     text_ids: TextIds = False,
+    weight: Weight = None,
+    time: Time = None,
     backend: Backends = None,
     preset: Annotated[str | None, option("--preset", "quick: only loaders, fork and three rounds.", "Matrix")] = None,
     level: Annotated[Values, option("--level", "sampler, loader. Default: both.", "Matrix", "A,B")] = None,
@@ -45,6 +53,7 @@ def run(
     threads: Annotated[Values, option("--threads", "Threads of each sampler.", "Matrix", "N,N")] = None,
     frontier: Annotated[Values, option("--frontier", "new, all. Default: each backend's own.", "Matrix", "A,B")] = None,
     placement: Annotated[Values, option("--placement", "Where the work runs: cpu.", "Matrix", "A,B")] = None,
+    workload: Annotated[Values, option("--workload", _WORKLOADS, "Workload", "A,B")] = None,
     fanouts: Annotated[Values, option("--fanouts", "One a hop; -1 takes all.", "Workload", "N,N")] = None,
     replace: Annotated[bool, option("--replace", "Draw with replacement.", "Workload")] = False,
     seed_type: Annotated[str | None, option("--seed-type", "The seeds' node type.", "Workload")] = None,
@@ -73,6 +82,9 @@ def run(
         "layout": layout,
         "header": header,
         "text_ids": text_ids or None,
+        "weight": weight,
+        "time": time,
+        "workloads": words("--workload", workload),
         "backends": words("--backend", backend),
         "levels": words("--level", level),
         "workers": numbers("--workers", workers),

@@ -22,7 +22,7 @@ _HUBS = (1_000, 40_000, 100_000)
 _HUB_FANOUT, _HUB_ROWS = 25, 8_000
 
 
-def _each_neighbour(subject: Subject, drawn: Array, degree: int, replace: bool) -> None:
+def each_neighbour(subject: Subject, drawn: Array, degree: int, replace: bool) -> None:
     """`drawn` has one sample in its last dimension. The neighbour furthest from its share is named first."""
     counts, fanout = np.bincount(drawn.ravel(), minlength=degree), drawn.shape[-1]
     trials, share = (drawn.size, 1 / degree) if replace else (drawn.size // fanout, fanout / degree)
@@ -35,9 +35,9 @@ def _each_neighbour(subject: Subject, drawn: Array, degree: int, replace: bool) 
 def neighbours(subject: Subject, replace: bool = False) -> None:
     """Each neighbour of a row of 2 to 300 edges is drawn equally often."""
     # One row alone comes first: a backend may order each row differently, which would blur a bias over many.
-    _each_neighbour(subject, star_places(subject, 3, 1, replace, rows=600, seeds=1), 3, replace)
+    each_neighbour(subject, star_places(subject, 3, 1, replace, rows=600, seeds=1), 3, replace)
     for degree, fanout in _ROWS:
-        _each_neighbour(subject, star_places(subject, degree, fanout, replace), degree, replace)
+        each_neighbour(subject, star_places(subject, degree, fanout, replace), degree, replace)
 
 
 def subsets(subject: Subject, replace: bool = False) -> None:
@@ -75,16 +75,16 @@ def hubs(subject: Subject, replace: bool = False) -> None:
 def later_hops(subject: Subject) -> None:
     """Draws at the second hop are uniform."""
     for drawn in list(tree_places(subject).values())[1:]:
-        _each_neighbour(subject, drawn[..., None], DEGREE, replace=False)
+        each_neighbour(subject, drawn[..., None], DEGREE, replace=False)
 
 
 def typed_draws(subject: Subject) -> None:
     """Draws on a typed graph are uniform within each edge type."""
     for drawn in typed_places(subject):
-        _each_neighbour(subject, drawn[..., None], DEGREE, replace=False)
+        each_neighbour(subject, drawn[..., None], DEGREE, replace=False)
 
 
 def threaded(subject: Subject) -> None:
     """Draws on two threads are uniform."""
     for degree, fanout in ((3, 1), (10, 3), (100, 5)):
-        _each_neighbour(subject, star_places(subject, degree, fanout), degree, replace=False)
+        each_neighbour(subject, star_places(subject, degree, fanout), degree, replace=False)

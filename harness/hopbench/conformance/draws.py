@@ -8,7 +8,7 @@ from hopbench.checks.violation import RULES
 from hopbench.conformance.case import Case, fans, plain, stars
 from hopbench.conformance.subject import Subject, UnmetError
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.schema import EDGE, EdgeType
+from hopbench.graphs.schema import EDGE, NODE, EdgeType
 
 ROWS = 100_000
 _MOST_DRAWS = 300_000
@@ -47,8 +47,13 @@ def star_places(
     """About `rows` samples of a row of `degree` edges, by batch, seed and draw."""
     rows = min(rows, _MOST_DRAWS // fanout)
     count = min(seeds, _MOST_EDGES // degree, rows // _FEWEST_BATCHES)
-    batches = -(-rows // count)
-    drawn = (edges[EDGE, 0] for edges in hop_edges(subject, stars(count, degree, fanout, replace), batches))
+    return case_places(subject, stars(count, degree, fanout, replace), -(-rows // count), degree)
+
+
+def case_places(subject: Subject, case: Case, batches: int, degree: int) -> Array:
+    """The samples of a case that `stars` made, by batch, seed and draw."""
+    count, (fanout,) = len(case.seeds[NODE]), case.fanouts
+    drawn = (edges[EDGE, 0] for edges in hop_edges(subject, case, batches))
     return np.stack([places(sources - count, centres, count, fanout, degree) for sources, centres in drawn])
 
 

@@ -1,9 +1,9 @@
 """The backend under test, as a check sees it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from hopbench.backends.base import Backend, Setup
+from hopbench.backends.base import Backend, Setup, lacking, needs_of, with_time
 from hopbench.checks.chance import is_surprising, percent
 from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
 from hopbench.checks.violation import RULES, Violation
@@ -45,9 +45,24 @@ class Subject:
         self.input = text
         self._note(text)
 
-    def spec(self, case: Case) -> Spec:
+    def _lacks(self, case: Case) -> str | None:
         if case.typed and not self.backend.typed:
-            raise NotApplicableError("it has no typed graphs")
+            return "typed graphs"
+        return lacking(self.backend.abilities, needs_of(case.graph, case.spec(self.frontier), bool(case.link_type)))
+
+    def runnable(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """The cases that the backend says it can run. If there are none, the check does not apply to it."""
+        lacks = []
+        for case in cases:
+            lacks.append(self._lacks(case))
+            if not lacks[-1]:
+                yield case
+        if all(lacks):
+            raise NotApplicableError(f"it has no {lacks[0]}")
+
+    def spec(self, case: Case) -> Spec:
+        if absent := self._lacks(case):
+            raise NotApplicableError(f"it has no {absent}")
         return case.spec(self.frontier)
 
     def _describe(self, case: Case) -> str:
@@ -57,7 +72,8 @@ class Subject:
         """`count` batches of the case's seeds, from one bare sampler."""
         self.announce(self._describe(case) + f"; {self.threads} threads" * (self.threads > 1))
         setup = Setup(threads=self.threads, seed=seed, tuned=False)
-        feed = self.backend.bare(case.graph, self.spec(case), [case.given_seeds for _ in range(count)], setup)
+        seeds, times = [case.given_seeds for _ in range(count)], case.seed_times and [case.given_times] * count
+        feed = self.backend.bare(case.graph, self.spec(case), seeds, setup, **with_time(times))
         try:
             for batch in feed.epoch():
                 self._note("")
@@ -76,7 +92,7 @@ class Subject:
         crew = f"{workers} {start_method}" if workers else "no"
         self.announce(f"{self._describe(case)}; batches of {batch_size}; {crew} workers")
         setup = Setup(batch_size, workers, start_method, seed=SEED, tuned=False)
-        feed = self.backend.loader(case.graph, self.spec(case), case.given_seeds, setup)
+        feed = self.backend.loader(case.graph, self.spec(case), case.given_seeds, setup, **with_time(case.given_times))
         most = 2 * sum(map(len, case.seeds.values())) + 1
         epochs: list[list[Batch]] = []
         try:
@@ -93,7 +109,7 @@ class Subject:
 
     def read(self, case: Case, batch: Batch) -> tuple[dict[str, Nodes], dict[EdgeType, Edges]]:
         try:
-            return read_batch(case.graph.schema, self.spec(case).num_hops, batch)
+            return read_batch(case.graph.schema, case.spec(self.frontier), batch)
         except MalformedError as error:
             raise UnmetError.of(error.violation) from None
 

@@ -5,7 +5,17 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from hopbench.conformance import bad_ids, distribution, repeatability, streams, structure
+from hopbench.conformance import (
+    bad_ids,
+    distribution,
+    links,
+    repeatability,
+    streams,
+    structure,
+    subgraphs,
+    temporal,
+    weights,
+)
 from hopbench.conformance.subject import NotApplicableError, Subject, UnmetError
 from hopbench.errors import InputError, listing, quote
 from hopbench.loading.pipeline import START_METHODS
@@ -70,6 +80,28 @@ CHECKS = (
     Check("same-seed", "repeatability", repeatability.same_seed, each_frontier=True),
     Check("worker-counts", "repeatability", repeatability.worker_counts),
     Check("thread-counts", "repeatability", repeatability.thread_counts, threads=2),
+    Check("weighted", "weights", weights.weighted),
+    Check("zero-weights", "weights", weights.zero_weights),
+    Check("weighted-draws", "weights", weights.draws),
+    Check("weighted-replace", "weights", partial(weights.draws, mode=True)),
+    Check("time-bound", "time", temporal.bound),
+    Check("time-window", "time", temporal.window),
+    Check("most-recent", "time", temporal.most_recent),
+    Check("node-times", "time", temporal.node_times),
+    Check("timed-draws", "time", temporal.draws),
+    Check("link-pairs", "links", links.pairs),
+    Check("negatives", "links", links.negatives),
+    Check("strict-negatives", "links", links.strict_negatives),
+    Check("negative-draws", "links", links.negative_draws),
+    Check("seed-links", "links", links.seed_links),
+    Check("excluded-fanout", "links", links.excluded_fanout),
+    Check("disjoint", "subgraphs", subgraphs.disjoint),
+    Check("trees", "subgraphs", subgraphs.trees),
+    Check("induced", "subgraphs", subgraphs.induced),
+    Check("bidirectional", "subgraphs", subgraphs.bidirectional),
+    Check("layer-wise", "subgraphs", subgraphs.layer_wise),
+    Check("attributes", "subgraphs", subgraphs.attributes),
+    Check("small-graphs", "subgraphs", subgraphs.small_graphs),
     Check("huge-id", "bad-ids", partial(bad_ids.refuses, seed=10**9), corrupts=True),
     Check("id-past-end", "bad-ids", partial(bad_ids.refuses, seed=3), corrupts=True),
     Check("negative-id", "bad-ids", partial(bad_ids.refuses, seed=-1), corrupts=True),

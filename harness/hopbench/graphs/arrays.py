@@ -1,5 +1,6 @@
 """Turning users' lists, arrays and tensors into checked NumPy arrays."""
 
+import sys
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +12,8 @@ from hopbench.errors import InputError, counted, quote
 Array = NDArray[Any]
 
 _INT64_MAX = np.iinfo(np.int64).max
+# Torch's floats that NumPy lacks. An array holds their bits in a record whose one field has the dtype's name.
+_TORCH_ONLY = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"}
 
 
 def as_array(values: object, what: str) -> Array:
@@ -26,6 +29,35 @@ def as_array(values: object, what: str) -> Array:
         return np.asarray(values)
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"{what} must be a flat list, array or tensor, not {quote(values)}") from None
+
+
+def as_values(values: Any, what: str) -> Array:
+    """`as_array`, which also takes bfloat16 and float8 tensors. `as_tensor` turns those back."""
+    name = str(getattr(values, "dtype", "")).removeprefix("torch.")
+    if name not in _TORCH_ONLY or not hasattr(values, "detach") or values.is_sparse:
+        return as_array(values, what)
+    bits = as_array(values.detach().view(getattr(sys.modules["torch"], _TORCH_ONLY[name])), what)
+    return bits.view([(name, bits.dtype)])
+
+
+def as_tensor(array: Array) -> Any:
+    """A tensor over the memory of a writable array."""
+    import torch
+
+    if names := array.dtype.names:
+        return torch.from_numpy(array.view(_TORCH_ONLY[names[0]])).view(getattr(torch, names[0]))
+    return torch.from_numpy(array)
+
+
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    return dtype.names[0] if dtype.names else dtype.name
+
+
+def is_tensor_dtype(dtype: np.dtype[Any]) -> bool:
+    """Whether `as_tensor` takes arrays of this type."""
+    if dtype.names:
+        return dtype.names[0] in _TORCH_ONLY and dtype == np.dtype([(dtype.names[0], _TORCH_ONLY[dtype.names[0]])])
+    return dtype.kind in "biufc" and dtype.itemsize <= (16 if dtype.kind == "c" else 8)
 
 
 def as_ids(values: object, what: str) -> Array:
@@ -53,12 +85,12 @@ def as_ids(values: object, what: str) -> Array:
     )
 
 
-def check_range(ids: Array, count: int, noun: str, owner: str) -> None:
-    """Raise unless every id is below `count`. `owner` is what has that many nodes."""
+def check_range(ids: Array, count: int, noun: str, owner: str, unit: str = "node") -> None:
+    """Raise unless every id is below `count`. `owner` is what has that many of `unit`."""
     if ids.size and (int(ids.min()) < 0 or int(ids.max()) >= count):
         bad = int(ids.min()) if int(ids.min()) < 0 else int(ids.max())
         valid = f" (ids 0 to {count - 1})" if count else ""
-        raise InputError(f"{noun} {bad} is out of range: {owner} has {counted(count, 'node')}{valid}")
+        raise InputError(f"{noun} {bad} is out of range: {owner} has {counted(count, unit)}{valid}")
 
 
 def read_only(array: Array) -> Array:

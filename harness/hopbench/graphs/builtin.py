@@ -31,7 +31,7 @@ def load_builtin(name: str, scale: float, seed: int) -> Graph:
     folder = cache_folder() / "graphs"
     path = folder / f"{name}-scale{float(scale)!r}-seed{seed}-v{generators.VERSION}.hopgraph"
     with suppress(InputError):  # absent or damaged: it is built again
-        return Graph(Backing.from_path(path))
+        return Graph.of(Backing.from_path(path))
 
     from filelock import FileLock
 
@@ -39,7 +39,7 @@ def load_builtin(name: str, scale: float, seed: int) -> Graph:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             with suppress(InputError):
-                return Graph(Backing.from_path(path))
+                return Graph.of(Backing.from_path(path))
             for abandoned in folder.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):
                 abandoned.unlink()
             _log.info("generating %s; it is cached for next time", name)
@@ -48,4 +48,4 @@ def load_builtin(name: str, scale: float, seed: int) -> Graph:
         raise InputError(
             f"cannot write to the cache folder {folder} ({error.strerror}): set {CACHE_VARIABLE} to another"
         ) from error
-    return Graph(Backing.from_path(path))
+    return Graph.of(Backing.from_path(path))

@@ -7,11 +7,13 @@ random order. Only NumPy's frozen streams are used, so an upgrade does not chang
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from hopbench.errors import InputError, quote
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EDGE, NODE, EdgeType
 from hopbench.processes.limits import require_memory
@@ -30,6 +32,7 @@ class Shape:
     fanouts: tuple[int, ...]
     skew: float  # the standard deviation of the log of a node's weight
     seed_type: str = NODE  # also the one type that has features
+    graphs: int = 0  # if it is a collection of small graphs, how many
 
     def scaled(self, scale: float) -> "Shape":
         """`scale` times the nodes and the edges, so the mean degree stays."""
@@ -39,6 +42,7 @@ class Shape:
             self,
             nodes={name: max(2, round(count * scale)) for name, count in self.nodes.items()},
             links={name: max(1, round(count * scale)) for name, count in self.links.items()},
+            graphs=self.graphs and max(1, round(self.graphs * scale)),
         )
 
 
@@ -60,6 +64,7 @@ SHAPES = {
         skew=1.2,
         seed_type="paper",
     ),
+    "molhiv-like": Shape({NODE: 1_049_163}, {EDGE: 1_129_688}, 9, (10, 5), skew=0.4, graphs=41_127),
 }
 
 
@@ -72,6 +77,8 @@ def generate(shape: Shape, seed: int) -> Graph:
         "use a smaller scale",
     )
     random = np.random.RandomState(seed)
+    if shape.graphs:
+        return _small_graphs(shape, random, _features(seed, featured))
     weights = {name: random.lognormal(0, shape.skew, count) for name, count in shape.nodes.items()}
     edges = {}
     for (source, relation, destination), count in shape.links.items():
@@ -85,6 +92,33 @@ def generate(shape: Shape, seed: int) -> Graph:
     if shape.seed_type == NODE:
         return Graph.from_edges(*edges[EDGE], num_nodes=shape.nodes[NODE], features=features)
     return Graph.from_typed_edges(edges, shape.nodes, features={shape.seed_type: features})
+
+
+def _small_graphs(shape: Shape, random: np.random.RandomState, features: Array) -> GraphCollection:
+    """Graphs of log-normal sizes, with uniform edges in both directions, three numbers an edge and a class each."""
+    shares = random.lognormal(0, shape.skew, shape.graphs)
+    sizes = 1 + random.multinomial(shape.nodes[NODE] - shape.graphs, shares / shares.sum())
+    links = random.multinomial(shape.links[EDGE], sizes / sizes.sum())
+    firsts, own_sizes = np.repeat(sizes.cumsum() - sizes, links), np.repeat(sizes, links)
+    pairs = firsts[:, None] + (random.rand(len(firsts), 2) * own_sizes[:, None]).astype(np.int64)
+    bonds = {"bond": np.repeat(random.rand(len(pairs), 3).astype(np.float32), 2, axis=0)}
+    graph = Graph.from_edges(pairs.ravel(), pairs[:, ::-1].ravel(), features=features, edge_attrs=bonds)
+    return GraphCollection.from_packed(graph, sizes, 2 * links, {"y": random.randint(2, size=shape.graphs)})
+
+
+def with_random(graph: Graph, field: str, feature_width: int) -> Graph:
+    """The graph with log-normal weights, whole times that are uniform below a million, or uniform features."""
+    random, schema = np.random.RandomState(0), graph.schema
+    values: dict[Any, Array]
+    if field == "features":
+        values = {
+            name: _features(at, (count, feature_width)) for at, (name, count) in enumerate(schema.num_nodes.items())
+        }
+    elif field == "weight":
+        values = {kind: random.lognormal(0, 1, count).astype(np.float32) for kind, count in schema.num_edges.items()}
+    else:
+        values = {kind: random.randint(10**6, size=count) for kind, count in schema.num_edges.items()}
+    return graph.with_attributes(**{field: values if graph.typed else values.popitem()[1]})
 
 
 def _ends(random: np.random.RandomState, weights: Array, count: int) -> Array:

@@ -11,65 +11,103 @@ import numpy as np
 
 from hopbench.errors import InputError, quote
 from hopbench.files import atomic_write
-from hopbench.graphs import store
-from hopbench.graphs.arrays import Array, read_only
+from hopbench.graphs import convert, store
+from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import attribute_arrays, named_arrays
 from hopbench.graphs.build import build
-from hopbench.graphs.schema import EDGE, NODE, EdgeType, Schema
-from hopbench.graphs.sharing import Backing, Handle
+from hopbench.graphs.parts import Parts, attributes_by_type
+from hopbench.graphs.schema import EdgeType, Schema
+from hopbench.graphs.sharing import Backing, Handle, Shared
 
 
-class Graph:
+class Graph(Shared):
     """A directed graph, homogeneous or typed. Build one with `from_edges`, `from_typed_edges` or `load_graph`.
 
     It copies its input and never changes. It pickles as a handle to shared memory or to its file, so
     sending it to a worker copies nothing. Where a method takes a type, None stands for the only one.
     """
 
-    def __init__(self, source: store.Contents | Backing) -> None:
-        self._source = source
-        for array in self._contents.arrays.values():
-            read_only(array)
+    _is_graph = True
 
-    @classmethod
+    @staticmethod
+    def of(source: store.Contents | Backing) -> "Graph":
+        """The graph over these arrays, which is a `GraphCollection` if they hold its bounds."""
+        from hopbench.graphs.collection import GraphCollection
+
+        contents = source.contents if isinstance(source, Backing) else source
+        return (GraphCollection if "node_starts/0" in contents.arrays else Graph)(source)
+
+    @staticmethod
+    def from_parts(parts: Parts) -> "Graph":
+        return Graph(store.Contents(uuid.uuid4().hex, *build(parts)))
+
+    @staticmethod
     def from_edges(
-        cls,
         src: Any,
         dst: Any,
         num_nodes: int | None = None,
         weight: Any = None,
         time: Any = None,
         features: Any = None,
+        node_time: Any = None,
+        node_attrs: Mapping[str, Any] | None = None,
+        edge_attrs: Mapping[str, Any] | None = None,
     ) -> "Graph":
         """A homogeneous graph, whose edge `i` runs from `src[i]` to `dst[i]`."""
-        edges = {EDGE: (src, dst)}
-        built = build(False, edges, {NODE: num_nodes}, {EDGE: weight}, {EDGE: time}, {NODE: features})
-        return cls(store.Contents(uuid.uuid4().hex, *built))
+        attributes = {"weight": weight, "time": time, "features": features, "node_time": node_time}
+        return Graph.from_parts(
+            Parts.plain(src, dst, num_nodes, **attributes, node_attrs=node_attrs, edge_attrs=edge_attrs)
+        )
 
-    @classmethod
+    @staticmethod
     def from_typed_edges(
-        cls,
         edges: Mapping[EdgeType, Any],
         num_nodes: Mapping[str, int] | None = None,
         weight: Mapping[EdgeType, Any] | None = None,
         time: Mapping[EdgeType, Any] | None = None,
         features: Mapping[str, Any] | None = None,
+        node_time: Mapping[str, Any] | None = None,
+        node_attrs: Mapping[str, Mapping[str, Any]] | None = None,
+        edge_attrs: Mapping[EdgeType, Mapping[str, Any]] | None = None,
     ) -> "Graph":
         """A typed graph, from `(src, dst)` for each `(source type, relation, destination type)`."""
-        return cls(store.Contents(uuid.uuid4().hex, *build(True, edges, num_nodes, weight, time, features)))
+        attributes = {"weight": weight, "time": time, "features": features, "node_time": node_time}
+        return Graph.from_parts(
+            Parts(True, edges, num_nodes, {**attributes, "node_attrs": node_attrs, "edge_attrs": edge_attrs})
+        )
 
-    @classmethod
-    def from_handle(cls, handle: Sequence[Any]) -> "Graph":
+    @staticmethod
+    def from_pyg(data: Any, weight: str | None = None, time: str | None = None) -> "Graph":
+        """PyG's `Data` or `HeteroData`. `weight` and `time` name the attributes to sample by."""
+        return Graph.from_parts(convert.from_pyg(data, weight, time))
+
+    @staticmethod
+    def from_dgl(graph: Any, weight: str | None = None, time: str | None = None, features: str = "feat") -> "Graph":
+        """A `DGLGraph`. The arguments name the attributes to sample by, and the one that is `x`."""
+        return Graph.from_parts(convert.from_dgl(graph, weight, time, features))
+
+    @staticmethod
+    def from_scipy(matrix: Any, weight: bool = False) -> "Graph":
+        """A sparse matrix, whose entry (i, j) is an edge from i to j. `weight` takes the values as weights."""
+        return Graph.from_parts(convert.from_scipy(matrix, weight))
+
+    @staticmethod
+    def from_handle(handle: Sequence[Any]) -> "Graph":
         """The graph whose `handle()` another process took."""
-        return cls(Backing.from_handle(Handle(*handle)))
+        return Graph.of(Backing.from_handle(Handle(*handle)))
 
-    @property
-    def _contents(self) -> store.Contents:
-        source = self._source
-        return source.contents if isinstance(source, Backing) else source
+    def with_attributes(self, **attributes: Any) -> "Graph":
+        """This graph with more attributes or other ones, given as `from_edges` or `from_typed_edges` takes them."""
+        return self.with_arrays(attribute_arrays(self.schema, attributes_by_type(self.typed, attributes)))
+
+    def with_arrays(self, changes: Mapping[str, Array | None]) -> "Graph":
+        """This graph with these of its stored arrays set, or left out where they are None. Nothing is checked."""
+        arrays = {name: array for name, array in {**self.contents.arrays, **changes}.items() if array is not None}
+        return Graph.of(store.Contents(uuid.uuid4().hex, self.schema, arrays))
 
     @property
     def schema(self) -> Schema:
-        return self._contents.schema
+        return self.contents.schema
 
     @property
     def typed(self) -> bool:
@@ -94,26 +132,35 @@ class Graph:
     @property
     def nbytes(self) -> int:
         """The size of the edge list, the index and all attributes."""
-        return sum(array.nbytes for array in self._contents.arrays.values())
+        return sum(array.nbytes for array in self.contents.arrays.values())
 
     def edges(self, edge_type: EdgeType | None = None) -> tuple[Array, Array]:
         """`(src, dst)`, in input order."""
         number = self.schema.edge_number(edge_type)
         rows = slice(*self.schema.edge_starts[number : number + 2])
-        return self._contents.arrays["src"][rows], self._contents.arrays["dst"][rows]
+        return self.contents.arrays["src"][rows], self.contents.arrays["dst"][rows]
 
     def weights(self, edge_type: EdgeType | None = None) -> Array | None:
-        return self._contents.arrays.get(f"weight/{self.schema.edge_number(edge_type)}")
+        return self.contents.arrays.get(f"weight/{self.schema.edge_number(edge_type)}")
 
     def times(self, edge_type: EdgeType | None = None) -> Array | None:
-        return self._contents.arrays.get(f"time/{self.schema.edge_number(edge_type)}")
+        return self.contents.arrays.get(f"time/{self.schema.edge_number(edge_type)}")
 
     def features(self, node_type: str | None = None) -> Array | None:
-        return self._contents.arrays.get(f"features/{self.schema.node_number(node_type)}")
+        return self.contents.arrays.get(f"features/{self.schema.node_number(node_type)}")
+
+    def node_times(self, node_type: str | None = None) -> Array | None:
+        return self.contents.arrays.get(f"node_time/{self.schema.node_number(node_type)}")
+
+    def node_attrs(self, node_type: str | None = None) -> dict[str, Array]:
+        return named_arrays(self.contents.arrays, f"node_attrs/{self.schema.node_number(node_type)}/")
+
+    def edge_attrs(self, edge_type: EdgeType | None = None) -> dict[str, Array]:
+        return named_arrays(self.contents.arrays, f"edge_attrs/{self.schema.edge_number(edge_type)}/")
 
     def index(self) -> tuple[Array, Array]:
         """`(offsets, in_edges)`, as `graphs.index` describes them."""
-        arrays = self._contents.arrays
+        arrays = self.contents.arrays
         return arrays["offsets"], arrays["in_edges"]
 
     def in_degrees(self, edge_type: EdgeType | None = None) -> Array:
@@ -123,7 +170,7 @@ class Graph:
 
     def original_ids(self, node_type: str | None = None) -> Array | None:
         """Each node's id in the file that it was read from, or None if it was not read from one."""
-        number, arrays = self.schema.node_number(node_type), self._contents.arrays
+        number, arrays = self.schema.node_number(node_type), self.contents.arrays
         ids, ends = arrays.get(f"ids/{number}"), arrays.get(f"id_ends/{number}")
         if ids is None or ends is None:
             return ids
@@ -135,45 +182,33 @@ class Graph:
         number = self.schema.node_number(node_type)
         if len(ids) != (count := self.schema.num_nodes[self.node_types[number]]):
             raise InputError(f"{len(ids):,} original ids were given for {count:,} nodes: give one a node")
-        arrays = dict(self._contents.arrays)
-        arrays.pop(f"id_ends/{number}", None)
         if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
-            arrays[f"ids/{number}"] = ids.astype("<i8")
-        else:
-            encoded = [str(text).encode() for text in ids]
-            arrays[f"ids/{number}"] = np.frombuffer(b"".join(encoded), np.uint8)
-            arrays[f"id_ends/{number}"] = np.cumsum([len(text) for text in encoded], dtype="<i8")
-        return Graph(store.Contents(uuid.uuid4().hex, self.schema, arrays))
+            return self.with_arrays({f"ids/{number}": ids.astype("<i8"), f"id_ends/{number}": None})
+        encoded = [str(text).encode() for text in ids]
+        ends = np.cumsum([len(text) for text in encoded], dtype="<i8")
+        return self.with_arrays(
+            {f"ids/{number}": np.frombuffer(b"".join(encoded), np.uint8), f"id_ends/{number}": ends}
+        )
 
     def digest(self, most_edges: int | None = None) -> str:
-        """A checksum of the edge list, or of about `most_edges` evenly spaced edges."""
+        """A checksum of the edge list with its weights and times, or of about `most_edges` evenly spaced edges."""
         checksum, step = 0, max(1, self.num_edges // most_edges) if most_edges else 1
-        for name in ("src", "dst"):
-            checksum = zlib.crc32(np.ascontiguousarray(self._contents.arrays[name][::step]).data, checksum)
+        arrays = self.contents.arrays
+        for name in (
+            "src",
+            "dst",
+            *sorted(own for own in arrays if own.startswith(("weight/", "time/", "node_time/"))),
+        ):
+            checksum = zlib.crc32(np.ascontiguousarray(arrays[name][::step]).data, checksum)
         return f"{checksum:08x}"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph to one file, atomically. `load_graph` maps it without reading it."""
         with atomic_write(Path(path)) as file:
-            store.write(file, self._contents)
-
-    def handle(self, folder: Path | None = None) -> Handle:
-        """What another process needs to map this graph.
-
-        One built in memory first moves to a memfd or, given a folder, to a file there that has no name.
-        """
-        if not isinstance(self._source, Backing):
-            moved = Backing.anonymous(self._contents, folder)
-            # Another thread may have moved it meanwhile, and its handle must stay good.
-            if not isinstance(self._source, Backing):
-                self._source = moved
-        return self._source.handle()
+            store.write(file, self.contents)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Graph.from_handle, (tuple(self.handle()),)
-
-    def __deepcopy__(self, memo: object) -> "Graph":
-        return self
 
     def __repr__(self) -> str:
         types = f", node_types={len(self.node_types)}, edge_types={len(self.edge_types)}"

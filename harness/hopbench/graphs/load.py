@@ -30,13 +30,19 @@ def load_graph(
     layout: str | None = None,
     header: bool | None = None,
     text_ids: bool = False,
+    weight: str | int | None = None,
+    time: str | int | None = None,
 ) -> Graph:
     """The graph in a file or a folder, or the built-in one of that name. See docs/graphs.md.
 
     `scale` and `seed` are for built-in graphs. `layout` ("edges" or "triples"), `header` and `text_ids`
-    settle how a text file is read.
+    settle how a text file is read. `weight` and `time` choose its columns, by name or by position from 1.
+    A TU folder gives a `GraphCollection`.
     """
-    return load(source, ReadOptions(layout, header, text_ids), scale, seed).graph
+    options = ReadOptions(layout, header, text_ids, weight, time)
+    if isinstance(source, str) and parse_name(source):
+        options.allow_only((), f"{source} is a built-in graph")
+    return load(source, options, scale, seed).graph
 
 
 def load(
@@ -53,14 +59,23 @@ def load(
         return Loaded(load_builtin(name, scale, seed), [f"generated at scale {scale:g}, seed {seed}"], SHAPES[name])
 
     path = Path(os.path.expanduser(source))
-    paths = _files(path)
-    if scale is not None or seed is not None:
+    if (scale is not None or seed is not None) and os.path.exists(path):
         raise InputError(f"scale and seed are for built-in graphs, and {path} is not one: leave them out")
+    if os.path.isdir(path):
+        from hopbench.graphs.readers.tu import read_tu, tu_prefix
+
+        if prefix := tu_prefix(path):
+            return Loaded(*read_tu(prefix, options))
+    paths = _files(path)
     if _is_store(paths[0]):
-        return Loaded(Graph(Backing.from_path(paths[0])), ["a stored graph"])
+        options.allow_only(("layout", "header", "text_ids"), f"{path} is a stored graph")
+        return Loaded(Graph.of(Backing.from_path(paths[0])), ["a stored graph"])
 
     from hopbench.graphs.readers.delimited import read_delimited
+    from hopbench.graphs.readers.matrix_market import is_matrix_market, read_matrix_market
 
+    if len(paths) == 1 and is_matrix_market(paths[0]):
+        return Loaded(*read_matrix_market(paths[0], options))
     graph, notes = read_delimited(paths, options)
     return Loaded(graph, notes if paths == [path] else [f"from {listing(each.name for each in paths)}", *notes])
 

@@ -1,5 +1,6 @@
 """A graph's types and sizes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -59,6 +60,37 @@ class Schema:
             return self._numbers[name]
         problem = f"no {kind} type was given" if name is None else f"unknown {kind} type {quote(name)}"
         raise InputError(f"{problem}: the graph has {listing(known) or 'none'}")
+
+    def reverse_of(self, kind: EdgeType, given: Mapping[EdgeType, EdgeType | None] | None = None) -> EdgeType | None:
+        """The type that holds the reverses of a type's edges, or None if there is none. Raises if it is unclear.
+
+        It is as `given`, in either direction; else the one whose name differs by `rev_`; else the type itself
+        if both its ends are of one type; else the only type that runs the other way.
+        """
+        pairs = {**{back: forth for forth, back in (given or {}).items() if back}, **(given or {})}
+        if kind in pairs:
+            return pairs[kind]
+        source, name, destination = kind
+        forth, back = (
+            [each for each in self.edge_types if each[::2] == ends and each not in pairs]
+            for ends in ((source, destination), (destination, source))
+        )
+
+        def named_reverses(own: str, others: list[EdgeType]) -> list[EdgeType]:
+            return [other for other in others if f"rev_{own}" == other[1] or f"rev_{other[1]}" == own]
+
+        if named := named_reverses(name, back):
+            return named[0]
+        if source == destination:
+            return kind
+        rivals = [each for each in forth if not named_reverses(each[1], back)]
+        free = [each for each in back if not named_reverses(each[1], forth)]
+        if len(free) > 1 or (free and len(rivals) > 1):
+            raise InputError(
+                f"it is not clear whether {listing(free)} is the reverse of {quote(kind)}: say which is, or None, "
+                "as in reverse_types={edge type: its reverse}"
+            )
+        return free[0] if free else None
 
     def describe(self, node_type: str) -> str:
         """How a message refers to the nodes of one type."""

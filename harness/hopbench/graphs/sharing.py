@@ -5,10 +5,11 @@ import weakref
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from hopbench.errors import InputError, ResourceError
 from hopbench.graphs import store
+from hopbench.graphs.arrays import read_only
 from hopbench.processes.limits import require_memory
 from hopbench.processes.memfd import create_memfd
 
@@ -25,10 +26,10 @@ class Handle(NamedTuple):
 class Backing:
     """An open store, on disk or anonymous, which stays open for as long as this object lives."""
 
-    def __init__(self, descriptor: int, path: str | None) -> None:
+    def __init__(self, descriptor: int, path: str | None, is_graph: bool = True) -> None:
         self._descriptor, self._path = descriptor, path
         weakref.finalize(self, os.close, descriptor).atexit = False
-        self.contents = store.read(descriptor, path or "a shared graph")
+        self.contents = store.read(descriptor, path or "a shared graph", is_graph)
 
     @classmethod
     def from_path(cls, path: Path) -> "Backing":
@@ -38,24 +39,24 @@ class Backing:
             raise InputError(f"cannot open {path}: {error.strerror}") from error
 
     @classmethod
-    def anonymous(cls, contents: store.Contents, folder: Path | None) -> "Backing":
+    def anonymous(cls, contents: store.Contents, folder: Path | None, is_graph: bool) -> "Backing":
         """A copy of `contents` in a memfd or in `folder`. It has no name, and vanishes with its last user."""
         fix = "save it with graph.save(path) and open that with load_graph"
         require_memory(sum(array.nbytes for array in contents.arrays.values()), "sharing this graph", fix)
         try:
             with TemporaryFile(dir=folder) if folder else open(create_memfd("hopbench-graph"), "wb") as file:
                 store.write(file, contents)
-                return cls(os.dup(file.fileno()), None)
+                return cls(os.dup(file.fileno()), None, is_graph)
         except OSError as error:
             raise ResourceError(f"cannot share this graph ({error.strerror}): {fix}") from error
 
     @classmethod
-    def from_handle(cls, handle: Handle) -> "Backing":
+    def from_handle(cls, handle: Handle, is_graph: bool = True) -> "Backing":
         # The owner's descriptor comes first: it is still right if the file was replaced or deleted.
         for place in (f"/proc/{handle.pid}/fd/{handle.descriptor}", handle.path):
             with suppress(OSError, InputError):
                 if place and os.path.isfile(place):
-                    backing = cls(os.open(place, os.O_RDONLY), handle.path)
+                    backing = cls(os.open(place, os.O_RDONLY), handle.path, is_graph)
                     if backing.contents.identity == handle.identity:
                         return backing
         if handle.path:
@@ -67,3 +68,35 @@ class Backing:
 
     def handle(self) -> Handle:
         return Handle(self.contents.identity, os.getpid(), self._descriptor, self._path)
+
+
+class Shared:
+    """Arrays that never change. They start in private memory or in a file, and are shared on first need."""
+
+    _is_graph: ClassVar[bool] = False
+
+    def __init__(self, source: store.Contents | Backing) -> None:
+        self._source = source
+        for array in self.contents.arrays.values():
+            read_only(array)
+
+    @property
+    def contents(self) -> store.Contents:
+        """Hold on to none of its arrays, or the private copy stays in memory once they are shared."""
+        source = self._source
+        return source.contents if isinstance(source, Backing) else source
+
+    def handle(self, folder: Path | None = None) -> Handle:
+        """What another process needs to map these arrays.
+
+        Those in private memory first move to a memfd or, given a folder, to a file there that has no name.
+        """
+        if not isinstance(self._source, Backing):
+            moved = Backing.anonymous(self.contents, folder, self._is_graph)
+            # Another thread may have moved them meanwhile, and its handle must stay good.
+            if not isinstance(self._source, Backing):
+                self._source = moved
+        return self._source.handle()
+
+    def __deepcopy__(self, memo: object) -> "Shared":
+        return self

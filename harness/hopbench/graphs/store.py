@@ -18,7 +18,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hopbench.errors import InputError, ResourceError
-from hopbench.graphs.arrays import Array
+from hopbench.graphs.arrays import Array, is_tensor_dtype
+from hopbench.graphs.attributes import EDGE_FIELDS, NODE_FIELDS, ROW_FIELDS
 from hopbench.graphs.index import IndexTypes
 from hopbench.graphs.schema import Schema
 
@@ -54,8 +55,8 @@ def write(file: BinaryIO, contents: Contents) -> None:
     file.flush()
 
 
-def read(descriptor: int, name: str) -> Contents:
-    """Map an open store. `name` is how errors refer to it.
+def read(descriptor: int, name: str, is_graph: bool = True) -> Contents:
+    """Map an open store. `name` is how errors refer to it. An index that was derived from a graph is no graph.
 
     Types and shapes are checked here. The values are not, since that would read the whole file: the
     kernels check each offset and id that they use.
@@ -78,7 +79,7 @@ def read(descriptor: int, name: str) -> Contents:
                 raise _damaged(name, "it is cut short")
             arrays[field] = np.frombuffer(mapping, dtype, count, start).reshape(entry["shape"])
         contents = Contents(str(header["identity"]), Schema.from_json(header["schema"]), arrays)
-        consistent = _consistent(contents)
+        consistent = not is_graph or _consistent(contents)
     except InputError:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
@@ -119,17 +120,26 @@ def _consistent(contents: Contents) -> bool:
         min([*schema.num_nodes.values(), *schema.num_edges.values()]) >= 0
         and all(source in schema.num_nodes for source, _, _ in schema.edge_types)
         and all((arrays[field].dtype, arrays[field].shape) == form for field, form in expected.items())
-        and all(
-            len(arrays[f"{field}/{number}"]) == count
-            for field, counts in (
-                ("features", schema.num_nodes),
-                ("weight", schema.num_edges),
-                ("time", schema.num_edges),
-            )
-            for number, count in enumerate(counts.values())
-            if f"{field}/{number}" in arrays
-        )
+        and all(_fits(schema, arrays, name) for name in arrays)
     )
+
+
+def _fits(schema: Schema, arrays: Mapping[str, Array], name: str) -> bool:
+    """Whether an attribute has one row for each of its owners, and a collection's bounds cover the graph."""
+    array, (field, _, rest) = arrays[name], name.partition("/")
+    if field == "graph_attrs":
+        return len(array) == len(arrays["node_starts/0"]) - 1 and is_tensor_dtype(array.dtype)
+    if field not in (*NODE_FIELDS, *EDGE_FIELDS, "node_starts", "edge_starts"):
+        return True
+    counts = schema.num_nodes if field in (*NODE_FIELDS, "node_starts") else schema.num_edges
+    count = list(counts.values())[int(rest.partition("/")[0])]
+    if field.endswith("_starts"):
+        wanted = [f"node_starts/{number}" for number in range(len(schema.node_types))]
+        wanted += [f"edge_starts/{number}" for number in range(len(schema.edge_types))]
+        same = all((arrays[each].dtype, arrays[each].shape) == (np.int64, (len(array),)) for each in wanted)
+        return same and (array[0], array[-1]) == (0, count) and bool((array[:-1] <= array[1:]).all())
+    one_number = array.ndim == 1 and array.dtype.kind in "if"
+    return len(array) == count and (is_tensor_dtype(array.dtype) if field in ROW_FIELDS else one_number)
 
 
 def _aligned(position: int) -> int:

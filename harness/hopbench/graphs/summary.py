@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from hopbench.graphs.arrays import dtype_name
+from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
 
@@ -14,6 +16,8 @@ def summarise(graph: Graph) -> dict[str, Any]:
         "num_nodes": graph.num_nodes,
         "num_edges": graph.num_edges,
         "typed": graph.typed,
+        "num_graphs": len(graph) if isinstance(graph, GraphCollection) else None,
+        "graph_attrs": list(graph.graph_attrs()) if isinstance(graph, GraphCollection) else [],
         "bytes": graph.nbytes,
         "node_types": [_nodes(graph, name) for name in graph.node_types],
         "edge_types": [_edges(graph, name) for name in graph.edge_types],
@@ -30,7 +34,9 @@ def _nodes(graph: Graph, name: str) -> dict[str, Any]:
         "name": name,
         "num_nodes": len(reached),
         "without_in_edges": int((~reached).sum()),
-        "features": None if features is None else {"dtype": features.dtype.name, "shape": features.shape[1:]},
+        "features": None if features is None else {"dtype": dtype_name(features.dtype), "shape": features.shape[1:]},
+        "times": graph.node_times(name) is not None,
+        "attrs": list(graph.node_attrs(name)),
     }
 
 
@@ -43,4 +49,5 @@ def _edges(graph: Graph, name: EdgeType) -> dict[str, Any]:
         "in_degree": dict(zip(("median", "p99", "max"), map(int, spread), strict=True)),
         "weights": graph.weights(name) is not None,
         "times": graph.times(name) is not None,
+        "attrs": list(graph.edge_attrs(name)),
     }

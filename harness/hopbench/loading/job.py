@@ -3,17 +3,17 @@
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from hopbench.errors import HopbenchError, InputError, ResourceError, WorkerError
-from hopbench.loading.schedule import Task, empty_task
+from hopbench.loading.schedule import Task
+from hopbench.sampling.base import NativeSampler
+from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import BufferPool
-from hopbench.sampling.native import NeighborSampler
+from hopbench.sampling.packed import input_id
 from hopbench.sampling.protocol import Sampler
-from hopbench.sampling.seeds import as_given
-
-if TYPE_CHECKING:
-    from hopkernels.cpu.sampler import Allocator
+from hopbench.sampling.seeds import Seeds
+from hopkernels.cpu.tables import Allocator
 
 Transform = Callable[[Any], Any]
 
@@ -26,12 +26,13 @@ _MOST_CHARACTERS = 8_000
 class Job:
     sampler: Sampler
     transform: Transform | None
+    blank: Seeds  # none, of the kind that tasks have
 
     @property
-    def _native(self) -> NeighborSampler | None:
+    def _native(self) -> NativeSampler | None:
         """The sampler, unless it is a user's own or overrides `sample`."""
         sampler = self.sampler
-        if isinstance(sampler, NeighborSampler) and getattr(sampler.sample, "__func__", None) is NeighborSampler.sample:
+        if isinstance(sampler, NativeSampler) and getattr(sampler.sample, "__func__", None) is NativeSampler.sample:
             return sampler
         return None
 
@@ -39,19 +40,27 @@ class Job:
     def runs_user_code(self) -> bool:
         return self.transform is not None or self._native is None
 
-    def run(self, task: Task, out: "Allocator") -> Any:
+    def run(self, task: Task, out: Allocator) -> Any:
         """A `Packed` batch in `out`, or whatever the user's code made of the batch."""
-        schema = self.sampler.graph.schema
+        schema, spec = self.sampler.graph.schema, self.sampler.spec
         if native := self._native:
             packed = native.sample_packed(task.seeds, task.key, out)
-            return packed if self.transform is None else self.transform(packed.unpack(schema))
-        batch = self.sampler.sample(as_given(schema, task.seeds), key=task.key)
+            return packed if self.transform is None else self.transform(packed.unpack(schema, spec))
+        seeds, times = task.seeds.as_given(schema, spec)
+        batch = self.sampler.sample(seeds, key=task.key, **({} if times is None else {"seed_time": times}))
+        if isinstance(batch, Batch) and batch.input_id is None:
+            batch.input_id = input_id(schema, spec, task.seeds)
         return batch if self.transform is None else self.transform(batch)
+
+    def prepare(self) -> None:
+        """Build the sampler's indexes now, so that workers share them."""
+        if isinstance(self.sampler, NativeSampler):
+            self.sampler.prepare(self.blank)
 
     def load_kernels(self) -> None:
         """Compile or load the kernels now, so that threads and forks share them and never wait for them."""
         if native := self._native:
-            native.sample_packed(empty_task(native.graph.schema).seeds, 0, BufferPool())
+            native.sample_packed(self.blank, 0, BufferPool())
 
 
 class Worker(Protocol):

@@ -8,16 +8,20 @@ from itertools import repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hopbench.errors import InputError, flag, one_of, quote, whole_number
+from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
 from hopbench.loading.job import Job, Transform
 from hopbench.loading.pipeline import START_METHODS, Pipeline, pickled
 from hopbench.loading.process_worker import ProcessWorker
 from hopbench.loading.schedule import Schedule, Task
-from hopbench.sampling.batch import Packed
-from hopbench.sampling.native import check_key
+from hopbench.sampling.base import check_key
+from hopbench.sampling.packed import Packed
 from hopbench.sampling.protocol import Sampler
-from hopbench.sampling.seeds import seed_lists, warn_of_dead_ends
+from hopbench.sampling.seeds import every_seed, read_seeds, warn_of_dead_ends
+from hopbench.sampling.whole import GraphBatcher
 from hopkernels import stream
 
 if TYPE_CHECKING:
@@ -34,14 +38,15 @@ _EDGES_IN_A_STATE = 4096
 class Loader:
     """Yields the batches of `seeds` in order, one epoch for each `for` loop. See docs/loader.md.
 
+    With no `seeds` it goes over every node or, given a collection in place of a sampler, every graph.
     The batches depend on `seed`, the epoch and the sampler's spec, and on nothing about the workers.
     Workers start with the first epoch, and stay until `close`, the end of a `with` block or an error.
     """
 
     def __init__(
         self,
-        sampler: Sampler,
-        seeds: Any,
+        sampler: Sampler | GraphCollection,
+        seeds: Any = None,
         batch_size: int = 1024,
         shuffle: bool = False,
         seed: int = 0,
@@ -52,7 +57,10 @@ class Loader:
         drop_last: bool = False,
         prefetch: int = 2,
         timeout: float | None = 60.0,
+        seed_time: Any = None,
     ) -> None:
+        if isinstance(sampler, GraphCollection):
+            sampler = GraphBatcher(sampler)
         if not (isinstance(getattr(sampler, "graph", None), Graph) and hasattr(sampler, "spec")):
             raise InputError(f"expected a sampler, such as NeighborSampler(graph, [15, 10]), not {quote(sampler)}")
         for name, function in (("transform", transform), ("worker_transform", worker_transform)):
@@ -60,9 +68,9 @@ class Loader:
                 raise InputError(f"{name} must be a function from a batch to a batch, not {quote(function)}")
         if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
             raise InputError(f"timeout must be a number of seconds above 0, or None, not {quote(timeout)}")
-        self._schema = sampler.graph.schema
+        self._schema, graph, spec = sampler.graph.schema, sampler.graph, sampler.spec
         self._schedule = Schedule(
-            seed_lists(self._schema, seeds),
+            read_seeds(graph, spec, every_seed(graph, spec) if seeds is None else seeds, seed_time),
             whole_number("batch_size", batch_size, 1),
             flag("shuffle", shuffle),
             flag("drop_last", drop_last),
@@ -72,10 +80,11 @@ class Loader:
         self._start_method = one_of("start_method", start_method, START_METHODS)
         self._prefetch = whole_number("prefetch", prefetch, 1, MAX_PREFETCH)
         self._timeout = math.inf if timeout is None else float(timeout)
-        self._job, self._transform = Job(sampler, worker_transform), transform
+        self._job, self._transform = Job(sampler, worker_transform, self._schedule.seeds.take(np.arange(0))), transform
         if self._num_workers and start_method != "thread":
             pickled(worker_transform, "worker_transform")
-        warn_of_dead_ends(self._schema, self._schedule.seeds)
+        warn_of_dead_ends(self._schema, spec, self._schedule.seeds)
+        self._job.prepare()
 
         self._upcoming = (0, 0)  # the epoch and the batch at which the next loop starts
         self._position = (0, 0)  # the first batch that has not been delivered
@@ -118,7 +127,7 @@ class Loader:
         def deliver() -> Any:
             nonlocal number
             result = self._with_pipeline(fetch)
-            batch = result.unpack(self._schema) if isinstance(result, Packed) else result
+            batch = result.unpack(self._schema, self.sampler.spec) if isinstance(result, Packed) else result
             batch = batch if self._transform is None else self._transform(batch)
             number += 1
             self._position = (epoch, number)
@@ -196,6 +205,7 @@ class Loader:
             "fanouts": [list(hops) for hops in spec.fanouts_by_type(self._schema).values()],
             "replace": spec.replace,
             "frontier": spec.frontier,
+            "options": spec.options() or None,
         }
 
     def close(self) -> None:

@@ -90,9 +90,9 @@ class ProcessWorker:
                 slot.close()
             self._slots[place : place + 1] = [slot := Slot()]
             descriptors.append(slot.file.fileno())
-        slot.put_seeds(task.seeds)
+        slot.put_seeds(seeds := pickle.dumps(task.seeds, protocol=4))
         self._queued.append(slot)
-        order = Order(task.number, task.key, self._slots.index(slot), [len(ids) for ids in task.seeds])
+        order = Order(task.number, task.key, self._slots.index(slot), len(seeds))
         with suppress(ConnectionError):  # a death is reported by `receive`, in the order of the batches
             self._send(pickle.dumps(order), descriptors)
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.schema import Schema
+from hopbench.sampling.seeds import Seeds
 from hopkernels import stream
 
 
@@ -18,21 +18,21 @@ class Task:
 
     number: int
     key: int
-    seeds: list[Array]  # one array for each node type
+    seeds: Seeds
 
 
 @dataclass(frozen=True)
 class Schedule:
     """Seeds of several types are laid end to end in type order, and then shuffled as one list."""
 
-    seeds: list[Array]
+    seeds: Seeds
     batch_size: int
     shuffle: bool
     drop_last: bool
 
     @cached_property
     def num_seeds(self) -> int:
-        return sum(map(len, self.seeds))
+        return len(self.seeds)
 
     @property
     def num_batches(self) -> int:
@@ -42,9 +42,11 @@ class Schedule:
     @cached_property
     def digest(self) -> str:
         """A fingerprint of the seeds."""
-        digest = hashlib.sha256(repr([len(ids) for ids in self.seeds]).encode())
-        for ids in self.seeds:
-            digest.update(ids.data)
+        seeds = self.seeds
+        kind = "" if seeds.relation is None else f"links of type {seeds.relation}"
+        digest = hashlib.sha256(f"{[len(ids) for ids in seeds.lists]}{kind}".encode())
+        for values in (*seeds.lists, seeds.time, seeds.label):
+            digest.update(b"" if values is None else values.tobytes())
         return digest.hexdigest()[:16]
 
     def tasks(self, seed: int, epoch: int, start: int) -> Iterator[Task]:
@@ -53,23 +55,9 @@ class Schedule:
         for number in range(start, self.num_batches):
             first, end = number * self.batch_size, min((number + 1) * self.batch_size, self.num_seeds)
             chosen = np.arange(first, end) if order is None else order[first:end]
-            yield Task(number, stream.fork(seed, stream.BATCH_KEYS, epoch, number), self._by_type(chosen))
+            yield Task(number, stream.fork(seed, stream.BATCH_KEYS, epoch, number), self.seeds.take(chosen))
 
     def _permutation(self, seed: int, epoch: int) -> Array:
         # RandomState, because NumPy promises never to change its stream.
         words = divmod(stream.fork(seed, stream.SHUFFLE, epoch), 2**32)
         return np.random.RandomState(words).permutation(self.num_seeds)
-
-    def _by_type(self, chosen: Array) -> list[Array]:
-        lists, first = [], 0
-        for ids in self.seeds:
-            if len(ids) in (0, self.num_seeds):
-                lists.append(ids[chosen] if len(ids) else ids)
-            else:
-                lists.append(ids[chosen[(chosen >= first) & (chosen < first + len(ids))] - first])
-            first += len(ids)
-        return lists
-
-
-def empty_task(schema: Schema) -> Task:
-    return Task(0, 0, [np.empty(0, np.int64)] * len(schema.node_types))

@@ -31,7 +31,7 @@ class Order(NamedTuple):
     number: int
     key: int
     slot: int
-    seed_counts: list[int]
+    seed_bytes: int
 
 
 def serve(connection: socket.socket, forked: bool) -> None:
@@ -81,7 +81,7 @@ def _answer_orders(connection: socket.socket, job: Job | Failure, forked: bool) 
 
 
 def _fill(slot: SlotWriter, job: Job, order: Order, buffers: BufferPool) -> Parcel:
-    task = Task(order.number, order.key, slot.begin(order.seed_counts))
+    task = Task(order.number, order.key, pickle.loads(slot.begin(order.seed_bytes)))
     if not job.runs_user_code:
         return slot.finish(job.run(task, slot))
     # The user's code may keep its batch, so that batch cannot live in a slot that will be reused.

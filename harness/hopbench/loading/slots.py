@@ -12,7 +12,6 @@ import os
 import pickle
 import sys
 import weakref
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -76,8 +75,8 @@ class Slot:
         """Whether any memory of the last batch in this slot is still in use."""
         return self._lease is not None and self._lease() is not None
 
-    def put_seeds(self, seeds: Sequence[Array]) -> None:
-        data, written = b"".join(ids.data for ids in seeds), 0
+    def put_seeds(self, data: bytes) -> None:
+        written = 0
         try:
             while written < len(data):
                 written += os.pwrite(self.file.fileno(), data[written:], written)
@@ -112,12 +111,12 @@ class SlotWriter:
         self._reserved = self._used = 0
         self._taken: dict[tuple[int, int], int] = {}  # each array's address and size, and its place
 
-    def begin(self, counts: Sequence[int]) -> list[Array]:
-        """Read a task's seeds, and start a new result."""
+    def begin(self, size: int) -> bytes:
+        """Read a task's pickled seeds, and start a new result."""
         self._used = 0
-        seeds = self.take(8 * sum(counts)).view(np.int64).copy()
+        seeds = self.take(size).tobytes()
         self._used, self._taken = 0, {}
-        return np.split(seeds, np.cumsum(counts)[:-1])
+        return seeds
 
     def take(self, size: int) -> Array:
         """The next `size` bytes of the slot, which grows as needed."""

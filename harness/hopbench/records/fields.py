@@ -66,7 +66,13 @@ _OPTIONAL: dict[str, Test] = {
     "yardsticks": _list_of(_time),
 }
 # These may be absent.
-_WHERE_GIVEN: dict[str, Test] = {"check": _text, "proof": _proof, "num_violations": _count}
+_WHERE_GIVEN: dict[str, Test] = {
+    **dict.fromkeys(("check", "workload"), _text),
+    "proof": _proof,
+    "num_violations": _count,
+    "seconds_per_epoch": _time,
+    "waiting_share": _amount,
+}
 
 
 def cell_problem(cell: object) -> str | None:
@@ -84,6 +90,8 @@ def cell_problem(cell: object) -> str | None:
     for name, test in wanted.items():
         if name not in cell or not test(cell[name]):
             return f"has no sound {name}"
+    if ("seconds_per_epoch" in cell) != ("waiting_share" in cell):
+        return "has only one of seconds_per_epoch and waiting_share"
     if timed and cell.get("yardsticks") and len(cell["yardsticks"]) != len(cell["rounds"]):
         return "lacks a yardstick for each round"
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hopbench.errors import InputError, one_of, quote
-from hopbench.records.identity import SETUP, WORKLOAD
+from hopbench.records.identity import SETUP, WORKLOAD, value_of
 from hopbench.records.record import Record, Result
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _FIGURES = (
     *("seconds_per_batch", "edges_per_batch", "edges_per_second", "median_seconds", "p99_seconds"),
-    *("setup_seconds", "first_batch_seconds"),
+    *("setup_seconds", "first_batch_seconds", "seconds_per_epoch", "waiting_share"),
 )
 _PEAKS = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors")
 _OF_CELL = (
@@ -32,7 +32,7 @@ def flat_row(name: str, record: Record, cell: Result) -> dict[str, Any]:
         "started": record.extra.get("started"),
         "cpu": record.machine.get("cpu"),
         "cores": record.machine.get("cores"),
-        **{column: cell.get(column) for column in _OF_CELL},
+        **{column: value_of(cell, column) for column in _OF_CELL},
         "versions": versions_text(cell) or None,
     }
     if isinstance(row["fanouts"], list | tuple):

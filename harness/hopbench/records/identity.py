@@ -2,19 +2,26 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from hopbench.records.record import Result
 
+PLAIN_WORKLOAD = "nodes"
 WORKLOAD = (
-    *("graph", "graph_digest", "num_nodes", "num_edges", "seed_type"),
+    *("workload", "graph", "graph_digest", "num_nodes", "num_edges", "seed_type"),
     *("fanouts", "replace", "frontier", "batch_size", "batches", "seed"),
 )
 SETUP = ("level", "workers", "start_method", "threads", "placement")
 CELL = ("backend", "check", "hazard", *WORKLOAD, *SETUP)
 
 
+def value_of(cell: Result, name: str) -> Any:
+    """A timed cell that names no workload has the plain one."""
+    return cell.get(name, PLAIN_WORKLOAD if name == "workload" and "graph" in cell else None)
+
+
 def key_of(cell: Result, names: Sequence[str]) -> str:
-    return json.dumps([cell.get(name) for name in names])
+    return json.dumps([value_of(cell, name) for name in names])
 
 
 def grouped(cells: Iterable[Result], names: Sequence[str]) -> dict[str, list[Result]]:

@@ -11,22 +11,32 @@ from hopbench.report.terminal import say, show_table
 
 def show_info(out: Console, info: dict[str, Any]) -> None:
     sizes = f"{counted(info['num_nodes'], 'node')}, {counted(info['num_edges'], 'edge')}"
+    sizes = f"{counted(info['num_graphs'], 'graph')}, {sizes}" if info["num_graphs"] else sizes
     say(out, f"{info['graph']}: {sizes}, {format_bytes(info['bytes'])}", "bold")
     for note in info["notes"]:
         say(out, f"  {note}")
+    if info["graph_attrs"]:
+        say(out, f"  each graph has {', '.join(info['graph_attrs'])}")
     say(out)
     nodes = [
-        [own["name"], f"{own['num_nodes']:,}", f"{own['without_in_edges']:,}", _features(own["features"])]
+        [
+            own["name"],
+            f"{own['num_nodes']:,}",
+            f"{own['without_in_edges']:,}",
+            _features(own["features"]),
+            _attributes(own),
+        ]
         for own in info["node_types"]
     ]
-    show_table(out, ["node type", "nodes", "with no in-edge", "features"], nodes, left={"node type", "features"})
+    headers = ["node type", "nodes", "with no in-edge", "features", "attributes"]
+    show_table(out, headers, nodes, left={"node type", "features", "attributes"})
     say(out)
     edges = [
         [
             " ".join(own["name"]),
             f"{own['num_edges']:,}",
             *(f"{degree:,}" for degree in own["in_degree"].values()),
-            ", ".join(name for name in ("weights", "times") if own[name]) or "-",
+            _attributes(own),
         ]
         for own in info["edge_types"]
     ]
@@ -36,3 +46,7 @@ def show_info(out: Console, info: dict[str, Any]) -> None:
 
 def _features(features: dict[str, Any] | None) -> str:
     return " × ".join([*map(str, features["shape"] or [1]), features["dtype"]]) if features else "-"
+
+
+def _attributes(own: dict[str, Any]) -> str:
+    return ", ".join([*(name for name in ("weights", "times") if own.get(name)), *own["attrs"]]) or "-"

@@ -18,6 +18,7 @@ from hopbench.report.words import (
     ratio_text,
     setup_phrase,
     setup_text,
+    training_text,
     workload_phrase,
 )
 
@@ -59,18 +60,28 @@ def _show_table(out: Console, cells: list[Result]) -> None:
     compared = len({cell["backend"] for cell in timed}) > 1
     base = next((cell["backend"] for cell in timed if cell["backend"] == "native"), timed and timed[0]["backend"])
     bases = {key_of(cell, SETUP): cell for cell in timed if cell["backend"] == base}
+    trains = any("seconds_per_epoch" in cell for cell in timed)
     rows = [
         [
             cell["level"],
             setup_text(cell) + "*" * bool(cell.get("oversubscribed")),
             cell["backend"],
+            *training_text(cell) * trains,
             *_figures(cell),
             *[_against(cell, bases.get(key_of(cell, SETUP)))] * compared,
             verdict_text(cell["verdict"]),
         ]
         for cell in cells
     ]
-    headers = ["level", "workers", "backend", *_FIGURES, *[f"time against\n{base}"] * compared, "verdict"]
+    headers = [
+        "level",
+        "workers",
+        "backend",
+        *["s an\nepoch", "spent\nwaiting"] * trains,
+        *_FIGURES,
+        *[f"time against\n{base}"] * compared,
+        "verdict",
+    ]
     show_table(out, headers, rows, left={"level", "workers", "backend", "verdict"})
     if any(cell.get("oversubscribed") for cell in cells):
         say(out, "* more busy processes or threads than cores")

@@ -3,6 +3,7 @@
 import math
 
 from hopbench.errors import counted
+from hopbench.records.identity import PLAIN_WORKLOAD, value_of
 from hopbench.records.record import Result
 from hopbench.records.statistics import Ratio
 
@@ -54,10 +55,28 @@ def setup_phrase(cell: Result) -> str:
     return f"{cell['backend']} with {_workers(cell)}" + (f" of {threads} each" if cell["threads"] > 1 else "")
 
 
+def _named_workload(cell: Result) -> list[str]:
+    return [] if (name := value_of(cell, "workload")) == PLAIN_WORKLOAD else [name]
+
+
+def _frontier(cell: Result) -> list[str]:
+    """The rule says nothing about the workloads that have no second hop."""
+    return [] if _named_workload(cell) and len(cell["fanouts"]) < 2 else [f"frontier {cell['frontier']}"]
+
+
 def workload_details(cell: Result) -> str:
-    """`fanouts 15,10,5, frontier new, batches of 256`."""
-    fanouts = ",".join(map(str, cell["fanouts"])) + ", with replacement" * cell["replace"]
-    return f"fanouts {fanouts}, frontier {cell['frontier']}, batches of {cell['batch_size']:,}"
+    """`links, fanouts 15,10,5, frontier new, batches of 256`."""
+    fanouts = [f"fanouts {','.join(map(str, cell['fanouts']))}"] * bool(cell["fanouts"]) + ["with replacement"] * cell[
+        "replace"
+    ]
+    return ", ".join([*_named_workload(cell), *fanouts, *_frontier(cell), f"batches of {cell['batch_size']:,}"])
+
+
+def training_text(cell: Result) -> list[str]:
+    """The seconds an epoch and the share of them spent waiting, or dashes."""
+    if not cell.get("seconds_per_epoch"):
+        return ["-", "-"]
+    return [figure(cell["seconds_per_epoch"]), f"{figure(100 * cell['waiting_share'], 2)}%"]
 
 
 def workload_phrase(cell: Result) -> str:
@@ -67,4 +86,6 @@ def workload_phrase(cell: Result) -> str:
 def cell_phrase(cell: Result) -> str:
     if "graph" not in cell:
         return f"{cell['backend']}, check {cell['check']}" if "check" in cell else str(cell["backend"])
-    return f"{cell['graph']}, frontier {cell['frontier']}, {cell['level']}: {setup_phrase(cell)}"
+    return (
+        f"{', '.join([cell['graph'], *_named_workload(cell), *_frontier(cell), cell['level']])}: {setup_phrase(cell)}"
+    )

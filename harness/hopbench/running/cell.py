@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from hopbench.backends.base import Setup
+from hopbench.records.identity import PLAIN_WORKLOAD, value_of
 from hopbench.records.record import Result
+from hopbench.running.workloads import WORKLOADS, Workload
 from hopbench.sampling.spec import Spec
 
 LEVELS = ("sampler", "loader")
@@ -34,19 +36,24 @@ class Cell:
     start_method: str | None
     threads: int
     placement: str
+    workload: str = PLAIN_WORKLOAD
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Cell":
-        values = {field.name: data.get(field.name) for field in fields(cls)}
+        values = {field.name: value_of(data, field.name) for field in fields(cls)}
         plain: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in values.items()
         }
         return cls(**plain)
 
     @property
+    def work(self) -> Workload:
+        return WORKLOADS[self.workload]
+
+    @property
     def spec(self) -> Spec:
         """The loader gathers features. The bare sampler does not."""
-        return Spec(self.fanouts, self.replace, self.frontier, features=self.level == "loader")
+        return Spec(self.fanouts, self.replace, self.frontier, features=self.level == "loader", **self.work.options)
 
     @property
     def setup(self) -> Setup:
@@ -57,14 +64,15 @@ class Cell:
         flags = {
             "graph": self.graph,
             "backend": backend_flag,
+            "workload": None if self.workload == PLAIN_WORKLOAD else self.workload,
             "level": self.level,
             "workers": self.workers,
             "start-method": self.start_method,
             "threads": self.threads,
-            "fanouts": ",".join(map(str, self.fanouts)),
-            "frontier": self.frontier,
+            "fanouts": None if self.work.fanouts is not None else ",".join(map(str, self.fanouts)),
+            "frontier": None if self.work.any_frontier else self.frontier,
             "batch-size": self.batch_size,
-            "batches": self.batches,
+            "batches": None if self.work.seeds == "every node" else self.batches,
             "seed-type": self.seed_type if self.typed else None,
             "seed": self.seed or None,
         }

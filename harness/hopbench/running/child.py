@@ -3,6 +3,7 @@
 import re
 import traceback
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,10 @@ from hopbench.graphs.graph import Graph
 from hopbench.loading.job import Job
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Channel, Message
+from hopbench.running.cell import Cell
 from hopbench.running.measure import Measurement, observed
-from hopbench.sampling.native import NeighborSampler
-from hopbench.sampling.spec import FRONTIERS, Spec
+from hopbench.running.seeds import epoch_seeds
+from hopbench.sampling.spec import ABILITIES, FRONTIERS, Spec
 
 _MOST_CHARACTERS = 6_000
 # How our loader and torch's say that a worker died of a signal.
@@ -27,7 +29,7 @@ _WORKER_KILLED = re.compile(r"worker (\d+ )?\(pid \d+\) (was|is) killed by")
 
 def describe(backend: type[Backend]) -> Message:
     """What a backend says that it supports."""
-    for field, known in (("frontiers", FRONTIERS), ("start_methods", START_METHODS)):
+    for field, known in (("frontiers", FRONTIERS), ("start_methods", START_METHODS), ("abilities", ABILITIES)):
         for value in getattr(backend, field):
             one_of(f"value in {backend.__name__}.{field}", value, known)
     if not backend.frontiers:
@@ -40,6 +42,7 @@ def describe(backend: type[Backend]) -> Message:
         "frontiers": list(backend.frontiers),
         "start_methods": list(backend.start_methods),
         "typed": bool(backend.typed),
+        "abilities": list(backend.abilities),
         "excuses": {check: (kind, str(reason)) for kind, own in declared for check, reason in own.items()},
     }
 
@@ -52,8 +55,10 @@ def _load(backend: str) -> Message:
     return {"batches": len(list(map(feed.to_batch, feed.epoch())))}
 
 
-def _compile(graph: list[Any]) -> Message:
-    Job(NeighborSampler(Graph.from_handle(graph), [1]), None).load_kernels()
+def _compile(graph: list[Any], cell: Message) -> Message:
+    own, wanted = Graph.from_handle(graph), Cell.from_json(cell)
+    sampler = get_backend("native").sampler(own, replace(wanted.spec, features=True))
+    Job(sampler, None, epoch_seeds(own, wanted).seeds.take(np.arange(0))).load_kernels()
     return {}
 
 

@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from hopbench.backends.base import lacking
 from hopbench.backends.environments import ENVIRONMENTS, PEERS, install_command, installed_for
 from hopbench.backends.peer import Peer
 from hopbench.backends.registry import BUILT_IN, backend_class, locate
@@ -32,14 +33,17 @@ class Contender:
     frontiers: list[str]
     start_methods: list[str]
     typed: bool
+    abilities: list[str]
     excuses: dict[str, tuple[str, str]]  # by check: the kind of finding that a failure is, and why
     absent: str | None = None  # why it cannot run at all, with the remedy
 
-    def lacks(self, frontier: str, start_method: str | None, typed: bool) -> str | None:
-        """What it cannot do of this, or None."""
+    def lacks(self, frontier: str | None, start_method: str | None, typed: bool, needs: set[str]) -> str | None:
+        """What it cannot do of this, or None. A frontier rule of None stands for any."""
         if self.absent:
             return self.absent
-        if frontier not in self.frontiers:
+        if ability := lacking(self.abilities, needs):
+            return f"{self.label} has no {ability}"
+        if frontier and frontier not in self.frontiers:
             return f"{self.label} has no frontier rule {quote(frontier)}, only {listing(self.frontiers)}"
         if start_method and start_method not in self.start_methods:
             return f"{self.label} has no start method {quote(start_method)}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
 
+from hopbench.backends.base import lacking, needs_of
 from hopbench.backends.registry import BUILT_IN
 from hopbench.errors import InputError, check_seconds, flag, one_of, whole_number
 from hopbench.graphs.builtin import parse_name
@@ -15,12 +16,15 @@ from hopbench.loading.loader import MAX_WORKERS
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.limits import usable_cores
 from hopbench.processes.supervisor import Patience
+from hopbench.records.identity import PLAIN_WORKLOAD
 from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.contenders import Contender, default_python
-from hopbench.sampling.native import MAX_THREADS
+from hopbench.running.workloads import WORKLOADS, Workload
+from hopbench.sampling.base import MAX_THREADS
 from hopbench.sampling.spec import FRONTIERS, Spec
 
 PLACEMENTS = ("cpu",)
+SMALL_GRAPHS = "molhiv-like"
 FILE_FANOUTS = (15, 10, 5)
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
@@ -37,6 +41,9 @@ class Matrix:
     layout: str | None = None
     header: bool | None = None
     text_ids: bool = False
+    weight: str | None = None
+    time: str | None = None
+    workloads: tuple[str, ...] = (PLAIN_WORKLOAD,)
     backends: tuple[str, ...] = tuple(BUILT_IN)
     levels: tuple[str, ...] = LEVELS
     workers: tuple[int, ...] = (0, 2)
@@ -57,6 +64,7 @@ class Matrix:
 
     def __post_init__(self) -> None:
         for name, values, choices in (
+            ("--workload", self.workloads, tuple(WORKLOADS)),
             ("--level", self.levels, LEVELS),
             ("--start-method", self.start_methods, START_METHODS),
             ("--placement", self.placements, PLACEMENTS),
@@ -77,6 +85,8 @@ class Matrix:
         check_seconds("--seconds", self.seconds)
         Patience.of(self.deadline, self.limit)
         Spec(self.fanouts or FILE_FANOUTS, flag("--replace", self.replace))
+        if "loader" not in self.levels and any(WORKLOADS[name].trains for name in self.workloads):
+            raise InputError("training is fed by a loader: add --level loader, or leave that workload out")
         if self.scale is not None and not any(name != self._scaled(name) for name in self.graphs):
             raise InputError("--scale is for built-in graphs that have no @scale, and none is named: leave it out")
 
@@ -103,8 +113,9 @@ class Matrix:
             chosen.setdefault("backends", tuple(filter(default_python, BUILT_IN)))
         else:  # a workload so light that the slowest peer leaves the run at about ten minutes
             chosen = {"batch_size": 256, "batches": max(8, 4 * max(chosen.get("workers") or cls.workers))} | chosen
-            if "scale" in flags:
-                chosen["graphs"] = tuple(name.partition("@")[0] for name in cls.graphs)
+            graphs = tuple(name.partition("@")[0] for name in cls.graphs) if "scale" in flags else cls.graphs
+            workloads = chosen.get("workloads") or cls.workloads
+            chosen["graphs"] = graphs * (set(workloads) != {"graphs"}) + (SMALL_GRAPHS,) * ("graphs" in workloads)
         return cls.from_json(chosen)
 
     @property
@@ -115,50 +126,71 @@ class Matrix:
         return f"{name}@{self.scale!r}" if self.scale is not None and "@" not in name and parse_name(name) else name
 
     def load_graphs(self) -> dict[str, Loaded]:
-        options = ReadOptions(self.layout, self.header, self.text_ids)
-        graphs = {name: load(name, options) for name in dict.fromkeys(map(self._scaled, self.graphs))}
+        graphs = {name: load(name, self._read_options) for name in dict.fromkeys(map(self._scaled, self.graphs))}
         if self.seed_type is not None and not any(each.graph.typed for each in graphs.values()):
             raise InputError("--seed-type is for typed graphs, and none is named: leave it out")
-        if (flags := self._read_flags()) and all(each.shape for each in graphs.values()):
+        if (flags := [*self._read_options.flags().values()]) and all(each.shape for each in graphs.values()):
             raise InputError(f"{flags[0].partition('=')[0]} is for graphs in files, and none is named: leave it out")
+        for workload in self.workloads:
+            misfits = {name: WORKLOADS[workload].misfit(own.graph, bool(own.shape)) for name, own in graphs.items()}
+            if all(misfits.values()):
+                raise InputError(f"workload {workload} cannot run on {', '.join(graphs)}: {misfits.popitem()[1]}")
         return graphs
 
     def cells(self, name: str, loaded: Loaded, contenders: Sequence[Contender]) -> Iterator[Cell]:
         """One graph's cells. Those that differ only in their backend come one after another."""
+        for workload in self.workloads:
+            if (work := WORKLOADS[workload]).misfit(loaded.graph, bool(loaded.shape)):
+                continue
+            fixed = self._work_fields(name, loaded, work)
+            needs = needs_of(
+                loaded.graph, Spec(fixed["fanouts"], features=False, **work.options), work.seeds == "links"
+            )
+            able = [each for each in contenders if not each.absent and not lacking(each.abilities, needs)] or contenders
+            frontiers = self.frontiers or tuple(sorted({each.frontiers[0] for each in able}, key=FRONTIERS.index))
+            levels = [level for level in self.levels if level == "loader" or not work.trains]
+            for frontier, level, placement in product(
+                FRONTIERS[:1] if work.any_frontier else frontiers, levels, self.placements
+            ):
+                for (workers, start_method, threads), contender in product(self._setups(level), contenders):
+                    yield Cell(
+                        backend=contender.label,
+                        workload=workload,
+                        frontier=frontier,
+                        level=level,
+                        workers=workers,
+                        start_method=start_method,
+                        threads=threads,
+                        placement=placement,
+                        **fixed,
+                    )
+
+    def _work_fields(self, name: str, loaded: Loaded, work: Workload) -> dict[str, Any]:
+        """The fields that all cells of one workload on one graph share."""
         graph, shape = loaded.graph, loaded.shape
         if self.seed_type is not None and graph.typed:
             seed_type = graph.node_types[graph.schema.node_number(self.seed_type)]
         else:
             seed_type = shape.seed_type if shape else _busiest_type(graph.schema)
-        workload: dict[str, Any] = {
+        # Enough that every worker gets several, and that the start of an epoch does not dominate it.
+        batches = self.batches or max(16, 4 * max(self.workers))
+        chosen = self.fanouts or (shape.fanouts if shape else FILE_FANOUTS)
+        return {
             "graph": name,
-            "read_flags": () if shape else self._read_flags(),
+            "read_flags": () if shape else tuple(self._read_options.flags().values()),
             "typed": graph.typed,
             "num_nodes": graph.num_nodes,
             "num_edges": graph.num_edges,
             "graph_digest": None if shape else graph.digest(),
             "seed_type": seed_type,
-            "fanouts": self.fanouts or (shape.fanouts if shape else FILE_FANOUTS),
-            "replace": self.replace,
+            "fanouts": chosen if work.fanouts is None else work.fanouts,
+            "replace": self.replace and work.fanouts is None,
             "batch_size": self.batch_size,
-            # Enough that every worker gets several, and that the start of an epoch does not dominate it.
-            "batches": self.batches or max(16, 4 * max(self.workers)),
+            "batches": -(-graph.schema.num_nodes[seed_type] // self.batch_size)
+            if work.seeds == "every node"
+            else batches,
             "seed": self.seed,
         }
-        present = [each for each in contenders if not each.absent] or contenders
-        frontiers = self.frontiers or tuple(sorted({each.frontiers[0] for each in present}, key=FRONTIERS.index))
-        for frontier, level, placement in product(frontiers, self.levels, self.placements):
-            for (workers, start_method, threads), contender in product(self._setups(level), contenders):
-                yield Cell(
-                    backend=contender.label,
-                    frontier=frontier,
-                    level=level,
-                    workers=workers,
-                    start_method=start_method,
-                    threads=threads,
-                    placement=placement,
-                    **workload,
-                )
 
     def _setups(self, level: str) -> Iterator[tuple[int, str | None, int]]:
         """(workers, start method, threads). A loader with no workers gets the cores that workers would use."""
@@ -170,13 +202,9 @@ class Matrix:
             methods = self.start_methods if workers else (None,)
             yield from product([workers], methods, self.threads or (1 if workers else cores,))
 
-    def _read_flags(self) -> tuple[str, ...]:
-        flags = {
-            f"--layout={self.layout}": self.layout,
-            "--header" if self.header else "--no-header": self.header is not None,
-            "--text-ids": self.text_ids,
-        }
-        return tuple(text for text, given in flags.items() if given)
+    @property
+    def _read_options(self) -> ReadOptions:
+        return ReadOptions(self.layout, self.header, self.text_ids, self.weight, self.time)
 
 
 def _busiest_type(schema: Schema) -> str:

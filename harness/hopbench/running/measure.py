@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.backends.base import Backend
+from hopbench.backends.base import Backend, with_time
 from hopbench.backends.registry import get_backend
 from hopbench.checks.audit import LEADING, Audit
 from hopbench.checks.epoch import check_epoch
@@ -19,6 +19,7 @@ from hopbench.processes.channel import Message
 from hopbench.running.cell import Cell
 from hopbench.running.seeds import epoch_seeds
 from hopbench.sampling.batch import Batch
+from hopbench.sampling.blocks import blocks_of
 
 _MOST_VIOLATIONS = 10
 
@@ -28,6 +29,7 @@ class Measurement:
 
     def __init__(self, beat: Callable[[], None]) -> None:
         self._beat = beat
+        self._trained = 0.0  # the seconds of this round that went to the model
 
     def import_backend(self, backend: str, cell: Message) -> Message:
         """Imports are not part of the set-up time."""
@@ -48,16 +50,32 @@ class Measurement:
     def _build(self) -> float:
         """Make the feed, and give the seconds that the backend took over it."""
         cell, graph = self._cell, self._graph
-        rows, shared = epoch_seeds(graph, cell)
-        self._batch_size, self._leading = rows.shape[1], shared or LEADING
-        self._seeds, *batches = ({cell.seed_type: part} if graph.typed else part for part in (rows.ravel(), *rows))
-        self._audit, setup = Audit(graph, cell.spec), replace(cell.setup, batch_size=self._batch_size)
+        self._spec = replace(cell.spec, frontier=self._backend.frontiers[0]) if cell.work.any_frontier else cell.spec
+        epoch, spec = epoch_seeds(graph, cell), self._spec
+        self._batch_size, self._leading = epoch.batch_size, epoch.shared or LEADING
+        self._seeds, self._seed_time = epoch.seeds.as_given(graph.schema, spec)
+        batches, times = zip(*(own.as_given(graph.schema, spec) for own in epoch.batches()), strict=True)
+        self._audit, setup = Audit(graph, spec, epoch.seeds), replace(cell.setup, batch_size=self._batch_size)
+        self._train: Callable[[Any], object] | None = self._trainer() if cell.work.trains else None
         start = time.perf_counter()
         if cell.level == "sampler":
-            self._feed = self._backend.bare(graph, cell.spec, batches, setup)
+            self._feed = self._backend.bare(graph, spec, batches, setup, **with_time(times if spec.temporal else None))
         else:
-            self._feed = self._backend.loader(graph, cell.spec, self._seeds, setup)
+            self._feed = self._backend.loader(graph, spec, self._seeds, setup, **with_time(self._seed_time))
         return time.perf_counter() - start
+
+    def _trainer(self) -> Callable[[Any], object]:
+        from hopbench.running.training import Trainer
+
+        trainer = Trainer(self._graph, self._spec.num_hops)
+
+        def step(batch: Any) -> float:
+            feed = self._feed
+            if feed.to_blocks:
+                return trainer.step(*feed.to_blocks(batch))
+            return trainer.step(*blocks_of(replace(feed.to_batch(batch), frontier=self._spec.frontier)))
+
+        return step
 
     def _epoch(self) -> Iterator[Any]:
         number = -1
@@ -69,15 +87,19 @@ class Measurement:
         if number < 0:
             raise RuntimeError("an epoch gave no batches")
 
-    def _waits(self) -> list[float]:
-        """The seconds that each batch of one epoch took to arrive. The loop does nothing else."""
-        waits, before = [], time.perf_counter()
-        for _batch in self._epoch():  # held until the next one arrives, as in a training loop
+    def _timed_epoch(self) -> list[float]:
+        """The seconds that each batch of one epoch took. The loop does nothing but wait for it, or train on it."""
+        taken, before, train = [], time.perf_counter(), self._train
+        for batch in self._epoch():  # held until the next one arrives, as in a training loop
             now = time.perf_counter()
-            waits.append(now - before)
+            if train:
+                train(batch)
+                arrived, now = now, time.perf_counter()
+                self._trained += now - arrived
+            taken.append(now - before)
             before = now
-        waits[-1] += time.perf_counter() - before  # the wait to hear that the epoch is over
-        return waits
+        taken[-1] += time.perf_counter() - before  # the wait to hear that the epoch is over
+        return taken
 
     def warm_up(self) -> Message:
         """The first epoch, which starts the workers and fills the caches. A short one is repeated.
@@ -87,27 +109,29 @@ class Measurement:
         start, first, delivered = time.perf_counter(), None, 0
         for delivered, batch in enumerate(self._epoch(), 1):
             first = first or time.perf_counter() - start
+            if self._train:
+                self._train(batch)
             if delivered <= 4 * max(1, self._cell.workers):
                 name = f"batch {delivered - 1} of the first epoch"
                 self._audit.see(self._feed.to_batch(batch), name, self._leading, tally=False)
         while delivered < 4 * max(1, self._cell.workers):
-            delivered += len(self._waits())
+            delivered += len(self._timed_epoch())
         return {"first_batch_seconds": first}
 
     def time(self, seconds: float) -> Message:
         """Whole epochs for about `seconds`. Each starts with nothing prefetched, so a pause flatters none."""
-        waits = self._waits()
-        epoch = sum(waits)
-        end = time.perf_counter() + seconds - 1.5 * epoch
+        self._trained = 0.0
+        samples = self._timed_epoch()
+        end = time.perf_counter() + seconds - 1.5 * sum(samples)
         while time.perf_counter() < end:
-            waits += self._waits()
-        return {"samples": waits}
+            samples += self._timed_epoch()
+        return {"samples": samples, "waited": sum(samples) - self._trained}
 
     def check(self) -> Message:
         """Put another epoch of the same feed through the oracle, and say what ran."""
         import torch
 
-        cell, edges = self._cell, list[int]()
+        edges: list[int] = []
 
         def audited() -> Iterator[Batch]:
             for batch in map(self._feed.to_batch, self._epoch()):
@@ -118,7 +142,10 @@ class Measurement:
         self._feed.reseed()
         ordered = self._backend.ordered
         violations = check_epoch(
-            self._graph, cell.spec, self._seeds, audited(), self._batch_size, shuffle=not ordered, ordered=ordered
+            *(self._graph, self._spec, self._seeds, audited(), self._batch_size),
+            shuffle=not ordered,
+            ordered=ordered,
+            seed_time=self._seed_time,
         ) or list(self._audit.violations())
         return {
             "edges_per_batch": sum(edges) / max(1, len(edges)),

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
+from hopbench.backends.base import needs_of
 from hopbench.errors import InputError
+from hopbench.graphs.graph import Graph
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import resolve_all
@@ -12,6 +14,7 @@ from hopbench.running.environment import packages_folder
 from hopbench.running.matrix import Matrix
 from hopbench.running.trial import Status, Trial, compile_kernels
 from hopbench.running.waves import plan_waves, run_wave
+from hopbench.running.workloads import WORKLOADS, with_generated
 
 
 class Run:
@@ -21,6 +24,7 @@ class Run:
         self.matrix, self.record = matrix, record
         self._contenders = resolve_all(matrix.backends, matrix.patience)
         self._graphs, contenders = matrix.load_graphs(), list(self._contenders.values())
+        self._prepared: dict[tuple[str, tuple[str, ...]], Graph] = {}
         cells = [cell for name, loaded in self._graphs.items() for cell in matrix.cells(name, loaded, contenders)]
         self.cells = list(self._worth_a_row(cells))
         digests = {cell.graph: cell.graph_digest for cell in cells}
@@ -43,13 +47,13 @@ class Run:
     def _worth_a_row(self, cells: list[Cell]) -> Iterator[Cell]:
         """What a backend lacks is left out, unless that would leave no trace of the backend or the set-up."""
         able = [cell for cell in cells if not self._lacks(cell)]
-        backends, setups = {(cell.graph, cell.backend) for cell in able}, set(map(_setup, able))
+        backends, setups = set(map(_entry, able)), set(map(_setup, able))
         for cell in cells:
-            untraced = (
-                _setup(cell) not in setups and not self._contenders[cell.backend].absent and self._asked_for(cell)
-            )
-            if not self._lacks(cell) or (cell.graph, cell.backend) not in backends or untraced:
-                backends.add((cell.graph, cell.backend))
+            contender = self._contenders[cell.backend]
+            has_workload = not contender.lacks(None, None, False, self._needs(cell))
+            untraced = _setup(cell) not in setups and has_workload and self._asked_for(cell)
+            if not self._lacks(cell) or _entry(cell) not in backends or untraced:
+                backends.add(_entry(cell))
                 setups.add(_setup(cell))
                 yield cell
 
@@ -59,11 +63,24 @@ class Run:
 
     @property
     def notes(self) -> dict[str, list[str]]:
-        """How each graph that came from a text file was read."""
-        return {name: loaded.notes for name, loaded in self._graphs.items() if not loaded.shape}
+        """How each graph that came from a file was read, and the workloads that do not fit a graph."""
+        notes = {
+            name: loaded.notes * (not loaded.shape)
+            + [
+                f"{workload} is left out, as {reason}"
+                for workload in self.matrix.workloads
+                if (reason := WORKLOADS[workload].misfit(loaded.graph, bool(loaded.shape)))
+            ]
+            for name, loaded in self._graphs.items()
+        }
+        return {name: own for name, own in notes.items() if own}
+
+    def _needs(self, cell: Cell) -> set[str]:
+        return needs_of(self._graphs[cell.graph].graph, cell.spec, cell.work.seeds == "links")
 
     def _lacks(self, cell: Cell) -> str | None:
-        return self._contenders[cell.backend].lacks(cell.frontier, cell.start_method, cell.typed)
+        frontier = None if cell.work.any_frontier else cell.frontier
+        return self._contenders[cell.backend].lacks(frontier, cell.start_method, cell.typed, self._needs(cell))
 
     def results(self, path: Path, status: Status) -> Iterator[Result]:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
@@ -75,7 +92,10 @@ class Run:
         self.record.save(path)
 
     def trial(self, cell: Cell) -> Trial:
-        graph = self._graphs[cell.graph].graph
+        given = self._graphs[cell.graph].graph
+        if (key := (cell.graph, cell.work.additions(given))) not in self._prepared:
+            self._prepared[key] = with_generated(given, key[1])
+        graph = self._prepared[key]
         graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
         return Trial(cell, self._contenders[cell.backend], graph, self.matrix.patience)
 
@@ -93,5 +113,9 @@ class Run:
                 yield result
 
 
+def _entry(cell: Cell) -> tuple[str, ...]:
+    return cell.graph, cell.workload, cell.backend
+
+
 def _setup(cell: Cell) -> tuple[object, ...]:
-    return cell.graph, cell.frontier, cell.start_method
+    return cell.graph, cell.workload, cell.frontier, cell.start_method

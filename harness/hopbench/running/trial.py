@@ -43,6 +43,7 @@ class Trial:
         self.usage = Usage()
         self.contender, self.graph, self.patience = contender, graph, patience
         self._yardsticks: list[float] = []
+        self._waited = 0.0
         self._figures: dict[str, Any] = {}
         self._child: Child | None = None
 
@@ -66,7 +67,9 @@ class Trial:
 
     def time(self, seconds: float) -> None:
         before = yardstick()
-        self.samples.append(self._request("time", seconds=seconds)["samples"])
+        timed = self._request("time", seconds=seconds)
+        self.samples.append(timed["samples"])
+        self._waited += timed["waited"]
         self._probe_memory()
         self._settle()
         self._yardsticks.append(float(f"{(before + yardstick()) / 2:.4g}"))
@@ -94,6 +97,9 @@ class Trial:
             "peak_descriptors": self.usage.descriptors,
             "oversubscribed": max(1, self.cell.workers) * self.cell.threads > usable_cores(),
         }
+        if self.cell.work.trains:
+            figures["seconds_per_epoch"] = figures["seconds_per_batch"] * self.cell.batches
+            figures["waiting_share"] = self._waited / sum(map(sum, self.samples))
         if checked["violations"]:
             return self._result("wrong", checked["violations"][0], **figures)
         if mismatch := self._other_setup(methods, checked["proof"]["python_threads_started"]):
@@ -169,7 +175,12 @@ class Trial:
 
 def compile_kernels(trials: Sequence[Trial], status: Status) -> None:
     """A first compile is no part of any cell's first batch. If it goes wrong, the cells will show how."""
-    native = {(each.contender.python, each.cell.graph): each for each in trials if each.contender.name == "native"}
+    native = {
+        (each.contender.python, each.cell.graph, each.cell.workload): each
+        for each in trials
+        if each.contender.name == "native"
+    }
     for trial in native.values():
         status("loading the kernels, which are compiled the first time", trial.cell)
-        ask_child(trial.contender.python, {"do": "compile", "graph": trial.graph.handle()}, trial.patience)
+        request = {"do": "compile", "graph": trial.graph.handle(), "cell": vars(trial.cell)}
+        ask_child(trial.contender.python, request, trial.patience)

@@ -37,7 +37,7 @@ def plan_waves(cells: Sequence[Cell]) -> list[list[Cell]]:
 
 
 def _workload(cell: Cell) -> tuple[str, ...]:
-    return cell.graph, cell.frontier, cell.level
+    return cell.graph, cell.workload, cell.frontier, cell.level
 
 
 def run_wave(

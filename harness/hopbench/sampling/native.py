@@ -1,33 +1,34 @@
 """`NeighborSampler`: hopbench's own sampler."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import warnings
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from hopbench.errors import InputError, ResourceError, quote, whole_number
+from hopbench.errors import HopbenchWarning, InputError, one_of, quote
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.graph import Graph, require_graph
-from hopbench.sampling.batch import Batch, Packed
-from hopbench.sampling.buffers import BufferPool, require_for_batch
-from hopbench.sampling.seeds import seed_lists, warn_of_dead_ends
-from hopbench.sampling.spec import Spec
+from hopbench.graphs.derived import Derived, derive, sampling_index
+from hopbench.graphs.graph import Graph
+from hopbench.graphs.schema import EdgeType
+from hopbench.graphs.times import is_fractional, is_timed, visible_spans
+from hopbench.sampling.base import NativeSampler
+from hopbench.sampling.buffers import require_for_batch
+from hopbench.sampling.links import LinkRules
+from hopbench.sampling.seeds import Seeds, require_times
+from hopbench.sampling.spec import SUBGRAPHS, Negatives, Spec
+from hopkernels.cpu.tables import Allocator
+from hopkernels.problem import Drawn, Index, Relation, Request, Rules
 
 if TYPE_CHECKING:
-    from hopkernels.cpu.sampler import Allocator, CpuSampler
+    from hopkernels.cpu.sampler import CpuSampler
 
-MAX_THREADS = 1024
-
-
-def check_key(name: str, key: object) -> int:
-    """Any 64-bit integer, signed or not, as an unsigned one."""
-    return whole_number(name, key, -(2**63), 2**64 - 1) % 2**64
+_Indexes = dict[tuple[Any, ...], Derived | None]
 
 
-class NeighborSampler:
+class NeighborSampler(NativeSampler):
     """Samples the in-neighbours of seeds, hop by hop. docs/sampling.md gives the rules.
 
-    A batch depends only on the graph, the spec, the seeds and the key, never on `threads`. Any number
-    of threads may share one sampler, and it pickles to a few hundred bytes.
+    A batch depends only on the graph, the spec, the seeds and the key, never on `threads`.
     """
 
     def __init__(
@@ -40,79 +41,127 @@ class NeighborSampler:
         threads: int = 1,
         device: Any = "cpu",
         features: bool = True,
+        *,
+        temporal: str | bool | None = None,
+        strict_time: bool = False,
+        window: float | None = None,
+        disjoint: bool = False,
+        subgraph: str = "directional",
+        negatives: Negatives | int | None = None,
+        exclude: str | None = None,
+        reverse_types: Mapping[EdgeType, EdgeType | None] | None = None,
     ) -> None:
-        self._graph = require_graph(graph)
-        self._spec = Spec(fanouts, replace, frontier, weighted, features)
-        self._fanouts = self._spec.fanouts_by_type(graph.schema)
-        self._threads = whole_number("threads", threads, 1, MAX_THREADS)
-        if self._spec.weighted:
-            raise InputError("weighted sampling is not available in this version: use weighted=False")
-        if str(device) != "cpu":
-            raise InputError(f"device {quote(device)} is not available in this version: use device='cpu'")
+        spec = Spec(
+            *(fanouts, replace, frontier, weighted, features, temporal, strict_time, window, disjoint),
+            *(one_of("subgraph", subgraph, SUBGRAPHS), negatives, exclude, reverse_types),
+        )
+        super().__init__(graph, spec, threads, device)
+        self._fanouts = spec.fanouts_by_type(graph.schema)
+        self._indexes: _Indexes = {}
+        if spec.weighted and all(graph.weights(kind) is None for kind in graph.edge_types):
+            raise InputError("weighted sampling needs a graph with weights: give it weight, or use --weight")
+        if spec.temporal:
+            require_times(graph)
+        self._mirrors = _mirrors(graph, spec) if spec.subgraph == "bidirectional" else {}
 
-    @property
-    def graph(self) -> Graph:
-        return self._graph
+    def prepare(self, seeds: Seeds) -> None:
+        self._index(seeds.time is not None)
+        if seeds.relation is not None:
+            self._link_rules(seeds.relation, seeds.time is not None)
 
-    @property
-    def spec(self) -> Spec:
-        return self._spec
+    def _draw(self, seeds: Seeds, key: int, out: Allocator) -> tuple[Drawn, dict[str, Any]]:
+        lists, time, timed, excluded, fields = seeds.lists, seeds.time, seeds.time is not None, None, {}
+        if seeds.relation is not None:
+            ends = self._link_rules(seeds.relation, timed).ends(seeds, key)
+            lists, time, excluded, fields = ends.lists, ends.time, ends.excluded, ends.fields
+        spans = (
+            None if time is None else visible_spans(time, self._fractional, self._spec.strict_time, self._spec.window)
+        )
+        return self._kernels(timed).draw(self._index(timed), Request(lists, key, spans, excluded), out), fields
 
-    @property
-    def threads(self) -> int:
-        return self._threads
+    def _index(self, timed: bool) -> Index:
+        if not timed and not self._spec.weighted:
+            return Index(*self._graph.index())
+        arrays = _derived(self._graph, self._indexes, sampling_index, timed, self._spec.weighted)
+        return Index(*map(arrays.get, Index._fields[:4]), longest_row=int(arrays["longest_row"][0]))  # type: ignore[misc]
 
-    def sample(self, seeds: Any, key: int = 0, seed_time: Any = None) -> Batch:
-        """The batch of `seeds`: ids, or on a typed graph a dict of ids by node type.
+    def _link_rules(self, relation: int, timed: bool) -> LinkRules:
+        if (relation, timed) not in self._made:
+            graph, derived = self._graph, partial(_derived, self._graph, self._indexes)
+            self._made[relation, timed] = LinkRules(graph, self._spec.timed(timed), graph.edge_types[relation], derived)
+        rules: LinkRules = self._made[relation, timed]
+        return rules
 
-        The same key gives the same draws, so give each batch its own. `Loader` does that.
-        """
-        if seed_time is not None:
-            raise InputError("temporal sampling is not available in this version: leave seed_time out")
+    def _kernels(self, timed: bool) -> "CpuSampler":
+        if timed not in self._made:
+            from hopkernels.cpu.sampler import CpuSampler
+
+            self._made[timed] = CpuSampler(self._rules(self._spec.timed(timed)), self._team, require_for_batch)
+        kernels: CpuSampler = self._made[timed]
+        return kernels
+
+    def _rules(self, spec: Spec) -> Rules:
         schema = self._graph.schema
-        lists = seed_lists(schema, seeds)
-        warn_of_dead_ends(schema, lists)
-        return self.sample_packed(lists, check_key("key", key), self._buffers).unpack(schema)
-
-    def sample_packed(self, lists: Sequence[Array], key: int, out: "Allocator") -> Packed:
-        """`sample` for the loader: seeds come from `seed_lists`, and the arrays are put in `out`."""
-        from hopkernels.cpu.sampler import DamagedIndexError
-
-        graph, kernels = self._graph, self._kernels
-        try:
-            drawn = kernels.draw(*graph.index(), lists, key, out)
-        except DamagedIndexError:
-            raise InputError("the stored graph is damaged (an id is out of range): save it again") from None
-        except (OverflowError, MemoryError) as error:
-            raise ResourceError("this batch is too large: use fewer seeds or smaller fanouts") from error
-        features, start = {}, 0
-        for node_type, count in zip(graph.node_types, drawn.node_totals[-1], strict=True):
-            if self._spec.features and (rows := graph.features(node_type)) is not None:
-                features[node_type] = kernels.gather(rows, drawn.nodes[start : start + count], out)
-            start += count
-        return Packed(drawn.nodes, drawn.edges, features, drawn.node_totals, drawn.edge_totals, key)
-
-    @cached_property
-    def _buffers(self) -> BufferPool:
-        return BufferPool()
-
-    @cached_property
-    def _kernels(self) -> "CpuSampler":
-        from hopkernels.cpu.sampler import CpuSampler
-
-        schema, spec = self._graph.schema, self._spec
-        return CpuSampler(
+        return Rules(
             node_counts=list(schema.num_nodes.values()),
-            relations=[(schema.node_number(source), schema.node_number(to)) for source, _, to in self._fanouts],
+            relations=[
+                Relation(
+                    schema.node_number(kind[0]),
+                    schema.node_number(kind[2]),
+                    timed=is_timed(self._graph, kind),
+                    reverse=self._mirrors.get(number, -1),
+                )
+                for number, kind in enumerate(schema.edge_types)
+            ],
             fanouts=[[hops[hop] for hops in self._fanouts.values()] for hop in range(spec.num_hops)],
             replace=spec.replace,
             expand_all=spec.frontier == "all",
-            threads=self._threads,
-            require=require_for_batch,
+            disjoint=spec.disjoint,
+            most_recent=spec.temporal == "last",
+            subgraph=spec.subgraph,
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_buffers", "_kernels")}
+    def _twin_of(self, name: str) -> str | None:
+        field, number, own = name.split("/", 2)
+        reverse = self._mirrors.get(int(number), int(number))
+        return None if reverse == int(number) else f"{field}/{reverse}/{own}"
+
+    @cached_property
+    def _made(self) -> dict[object, Any]:
+        return {}
+
+    @cached_property
+    def _fractional(self) -> bool:
+        return is_fractional(self._graph)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._graph}, {self._spec}, threads={self._threads})"
+
+
+def _derived(graph: Graph, held: _Indexes, build: Callable[..., Any], *arguments: Any) -> Mapping[str, Array]:
+    """An index's arrays. A sampler holds those that it uses, so that they are pickled with it."""
+    key = (build.__name__, *arguments)
+    if (index := held.get(key)) is None:
+        index = held[key] = derive(graph, build, *arguments)
+    return index.contents.arrays
+
+
+def _mirrors(graph: Graph, spec: Spec) -> dict[int, int]:
+    """For each edge type, by number, the type whose edges are mirrored into it."""
+
+    def forms(kind: EdgeType) -> dict[str, object]:
+        return {name: (rows.dtype, rows.shape[1:]) for name, rows in graph.edge_attrs(kind).items()}
+
+    mirrors = {}
+    for number, kind in enumerate(graph.edge_types):
+        if (back := spec.reverse_of(graph.schema, kind)) is None:
+            advice = "so its edges stay one-way: add that type, even with no edges"
+            warnings.warn(f"{quote(kind)} has no reverse type, {advice}", HopbenchWarning, stacklevel=3)
+        elif spec.features and forms(kind) != forms(back):
+            raise InputError(
+                f"{quote(kind)} and {quote(back)} differ in their edge attributes, so an edge of one cannot be "
+                "mirrored into the other: give them the same, or use features=False"
+            )
+        else:
+            mirrors[number] = graph.schema.edge_number(back)
+    return mirrors

@@ -16,4 +16,5 @@ class Sampler(Protocol):
     @property
     def spec(self) -> Spec: ...
 
-    def sample(self, seeds: Any, key: int = 0) -> Batch: ...
+    def sample(self, seeds: Any, key: int = 0) -> Batch:
+        """One that samples by time also takes `seed_time`."""

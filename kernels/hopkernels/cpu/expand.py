@@ -10,8 +10,10 @@ import numpy as np
 from hopkernels.cpu.intrinsics import atomic_add, atomic_load, prefetch, select, yield_core
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.pick import fork, pick_block
-from hopkernels.cpu.relabel import relabel
-from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE, Array
+from hopkernels.cpu.relabel import append_all, relabel
+from hopkernels.cpu.search import skip_holes
+from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SHARED, SOURCE, Array
+from hopkernels.cpu.weighted import pick_weighted
 
 # `progress` has the next block to draw, then a state for each block.
 _NEXT = 0
@@ -24,8 +26,13 @@ def expand_hop(
     marks: Array,
     leading: bool,
     in_edges: Array,
+    totals: Array | None,
     state: np.uint64,
     replace: bool,
+    owner_shift: int,
+    merges: bool,
+    holes: Array,
+    row_holes: Array,
     lists: Array,
     nodes: Array,
     table: Array,
@@ -51,7 +58,11 @@ def expand_hop(
         if ready == _DRAWN:
             block = blocks[relabelled]
             sources = edges[SOURCE][block["first_edge"] : block["end_edge"]]
-            relabel(table, base, lists[relations[block["relation"]]["source"]], nodes, sources)
+            listed = lists[relations[block["relation"]]["source"]]
+            if merges:
+                relabel(table, base, listed, nodes, sources)
+            else:
+                append_all(listed, nodes, sources)
             relabelled += 1
         elif not all_claimed:
             claimed = atomic_add(progress, _NEXT, 1)
@@ -59,11 +70,19 @@ def expand_hop(
             if not all_claimed:
                 block = blocks[claimed]
                 own = slice(block["first_edge"], block["end_edge"])
-                positions = edges[EDGE_ID][own]
-                own_state = fork(state, block["relation"])
-                pick_block(rows, block, own_state, replace, marks, positions, edges[DESTINATION][own])
-                num_sources = lists[relations[block["relation"]]["source"]]["size"]
-                sound = _read(in_edges, num_sources, positions, edges[SOURCE][own])
+                sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
+                relation, own_state = relations[block["relation"]], fork(state, block["relation"])
+                if totals is not None:
+                    pick_weighted(
+                        totals, holes, row_holes, rows, block, own_state, replace, marks, positions, destinations
+                    )
+                else:
+                    pick_block(rows, block, own_state, replace, marks, positions, destinations)
+                    if len(holes):
+                        _skip_all_holes(holes, row_holes, block, positions, destinations)
+                sound = _read(in_edges, lists[relation["source"]]["size"], positions, sources)
+                if owner_shift != SHARED:
+                    _inherit_owners(owner_shift, nodes[lists[relation["destination"]]["at"] :], destinations, sources)
                 atomic_add(progress, 1 + claimed, select(sound, _DRAWN, _DAMAGED))
         elif leading:
             yield_core()
@@ -81,6 +100,22 @@ def _carry(relations: Array, earlier: Array, edges: Array) -> None:
             old, new = earlier[field][relation["earlier_at"] :], edges[field][relation["at"] :]
             for i in range(relation["earlier_count"]):
                 new[i] = old[i]
+
+
+@step
+def _skip_all_holes(holes: Array, row_holes: Array, block: np.void, positions: Array, destinations: Array) -> None:
+    """The positions were picked as if each row were closed up over its holes."""
+    for i in range(len(positions)):
+        own = row_holes[np.uint64(block["first_row"] + destinations[i] - block["local_id"])]
+        if own["count"]:
+            positions[i] = skip_holes(holes, own["first"], own["count"], positions[i])
+
+
+@step
+def _inherit_owners(owner_shift: int, targets: Array, destinations: Array, sources: Array) -> None:
+    """Put each source in the subgraph of its destination."""
+    for i in range(len(sources)):
+        sources[i] |= targets[np.uint64(destinations[i])] >> owner_shift << owner_shift
 
 
 @step

@@ -1,22 +1,57 @@
-"""Copying the feature rows of a batch's nodes. Rows are bytes here, so one kernel serves every dtype."""
+"""Copying the attribute rows of a batch's nodes or edges. Rows are bytes here, so one kernel serves every dtype."""
+
+import numpy as np
 
 from hopkernels.cpu.intrinsics import copy_bytes, prefetch
-from hopkernels.cpu.jit import kernel
-from hopkernels.cpu.tables import Array
+from hopkernels.cpu.jit import kernel, step
+from hopkernels.cpu.tables import Allocator, Array, DamagedIndexError
+from hopkernels.cpu.team import Team
 
 _LINE = 64
 # About this many bytes are requested ahead of the copy. The hardware follows a longer row by itself.
 _BYTES_AHEAD = 2048
+# Waking a helper takes some tens of microseconds, so each must have at least this much to do.
+_PIECE_BYTES = 1 << 20
+
+
+def gather(rows: Array, ids: Array, out: Allocator, team: Team) -> Array:
+    """`rows[ids]`, for contiguous rows."""
+    row_bytes = rows[:1].nbytes
+    source, target = rows.reshape(-1).view(np.uint8), out.take(len(ids) * row_bytes)
+    source.flags.writeable = False  # so that one compiled kernel serves every source
+    piece = max(1, _PIECE_BYTES // max(1, row_bytes) if team.size else len(ids))
+
+    def copy_piece(start: int) -> None:
+        if not gather_rows(source, row_bytes, len(rows), ids[start : start + piece], target[start * row_bytes :]):
+            raise DamagedIndexError
+
+    team.share(copy_piece, range(0, max(1, len(ids)), piece))  # an empty batch still loads the kernel
+    return target.view(rows.dtype).reshape(len(ids), *rows.shape[1:])
 
 
 @kernel
-def gather_rows(features: Array, row_bytes: int, ids: Array, out: Array) -> None:
-    """Copy row `ids[i]` of `features` to row `i` of `out`. The ids must be in range."""
+def gather_rows(rows: Array, row_bytes: int, num_rows: int, ids: Array, out: Array) -> bool:
+    """Copy row `ids[i]` of `rows` to row `i` of `out`. False if an id is out of range."""
+    for i in range(len(ids)):
+        if np.uint64(ids[i]) >= np.uint64(num_rows):
+            return False
+    # A copy of a constant size is one move, and of any other a call.
+    if row_bytes == 4:
+        _copy_rows(rows, 4, ids, out)
+    elif row_bytes == 8:
+        _copy_rows(rows, 8, ids, out)
+    else:
+        _copy_rows(rows, row_bytes, ids, out)
+    return True
+
+
+@step
+def _copy_rows(rows: Array, row_bytes: int, ids: Array, out: Array) -> None:
     ahead = 1 + _BYTES_AHEAD // max(row_bytes, _LINE)
     span = min(row_bytes, _BYTES_AHEAD)
     for i in range(len(ids)):
         coming = ids[min(i + ahead, len(ids) - 1)] * row_bytes
         for offset in range(0, span, _LINE):
-            prefetch(features, coming + offset)
-        prefetch(features, coming + span - 1)
-        copy_bytes(out, i * row_bytes, features, ids[i] * row_bytes, row_bytes)
+            prefetch(rows, coming + offset)
+        prefetch(rows, coming + span - 1)
+        copy_bytes(out, i * row_bytes, rows, ids[i] * row_bytes, row_bytes)

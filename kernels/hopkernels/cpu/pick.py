@@ -32,7 +32,7 @@ def fork(state: np.uint64, branch: int) -> np.uint64:
 
 
 @step
-def _draw(row: np.uint64, number: int, bound: int) -> Any:
+def draw(row: np.uint64, number: int, bound: int) -> Any:
     """`stream.draw`."""
     state = row + np.uint64(number + 1) * _DRAW_STEP
     high, low = wide_multiply(state, state ^ _DRAW_FLIP)
@@ -68,12 +68,12 @@ def pick_block(
         own = fork(state, block["frontier_row"] + row)
         if replace:
             for j in range(fanout):
-                _take(start + _draw(own, j, degree), local_id, positions, destinations, at + j)
+                _take(start + draw(own, j, degree), local_id, positions, destinations, at + j)
         elif degree <= SHORT_ROW:
             stamp += 1
             for j in range(fanout):
                 top = degree - fanout + j
-                drawn = _draw(own, j, top + 1)
+                drawn = draw(own, j, top + 1)
                 offset = select(taken[np.uint64(drawn)] == stamp, top, drawn)
                 taken[np.uint64(offset)] = stamp
                 _take(start + offset, local_id, positions, destinations, at + j)
@@ -82,7 +82,7 @@ def pick_block(
                 hashed[j] = -1
             for j in range(fanout):
                 top = degree - fanout + j
-                drawn = _draw(own, j, top + 1)
+                drawn = draw(own, j, top + 1)
                 if not _add(hashed, 8 * fanout, drawn):
                     drawn = top
                     _add(hashed, 8 * fanout, drawn)

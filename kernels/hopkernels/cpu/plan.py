@@ -4,7 +4,8 @@ import numpy as np
 
 from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel, step
-from hopkernels.cpu.tables import Array
+from hopkernels.cpu.narrow import keep_last, keep_timely, note_holes
+from hopkernels.cpu.tables import SHARED, Array
 
 # A block's output and the cache lines that it reads should fit in a core's L2 cache.
 BLOCK_EDGES = 1024
@@ -28,6 +29,12 @@ def plan_hop(
     fanouts: Array,
     replace: bool,
     expand_all: bool,
+    owner_shift: int,
+    times: Array | None,
+    spans: Array | None,
+    most_recent: bool,
+    holes: Array,
+    row_holes: Array,
     lists: Array,
     nodes: Array,
     relations: Array,
@@ -38,6 +45,7 @@ def plan_hop(
 
     Returns (status, blocks, edges). NEEDS_ROWS changes nothing and gives the length that `rows` and
     `blocks` need in place of the blocks. NEEDS_NODES is a finished plan whose node lists must grow.
+    With no `times`, the code for them is left out of the compiled kernel.
     """
     num_rows = 0
     for number in range(len(relations)):
@@ -57,32 +65,39 @@ def plan_hop(
         end_edge += relation["count"]
         targets = lists[relation["destination"]]
         first_id = 0 if expand_all else targets["expanded"]
-        frontier = nodes[targets["at"] + first_id : targets["at"] + targets["count"]]
-        own_offsets = offsets[relation["first_offset"] :]
+        frontier = nodes[targets["at"] + first_id : targets["at"] + (targets["count"] if fanout else 0)]
+        own = slice(num_rows, num_rows + len(frontier))
+        if not _find_rows(offsets[relation["first_offset"] :], num_edges, owner_shift, frontier, rows[own]):
+            return BAD_OFFSETS, 0, 0
+        if times is not None and spans is not None:  # noqa: SIM102  # Numba prunes only such a plain test
+            if relation["timed"]:
+                keep_timely(times, spans, owner_shift, frontier, rows[own])
+        if len(holes):
+            # Holes are in the rows of seeds, which only a disjoint batch lists again.
+            suspects = targets["seeds"] - first_id if owner_shift == SHARED else len(frontier)
+            note_holes(holes, suspects, rows[own], row_holes[own])
+        if times is not None:  # noqa: SIM102
+            if most_recent and relation["timed"] and fanout > 0:
+                keep_last(fanout, holes, rows, row_holes, num_rows, len(frontier))
+
         row = 0
-        while fanout != 0 and row < len(frontier):
+        while row < len(frontier):
             block = blocks[num_blocks]
             block["relation"], block["fanout"] = number, fanout
-            block["first_row"], block["first_edge"] = num_rows, end_edge
+            block["first_row"], block["first_edge"] = num_rows + row, end_edge
             block["frontier_row"], block["local_id"] = row, first_id + row
             full = end_edge + BLOCK_EDGES
             while row < len(frontier) and end_edge < full:
-                prefetch(own_offsets, frontier[np.uint64(min(row + _AHEAD, len(frontier) - 1))])
-                node = frontier[np.uint64(row)]
-                start, end = own_offsets[np.uint64(node)], own_offsets[np.uint64(node + 1)]
-                if not 0 <= start <= end <= num_edges:
-                    return BAD_OFFSETS, 0, 0
-                planned = rows[np.uint64(num_rows)]
-                planned["start"], planned["degree"] = start, end - start
-                end_edge += edges_taken(planned["degree"], fanout, replace)
+                end_edge += edges_taken(rows[np.uint64(num_rows + row)]["degree"], fanout, replace)
                 row += 1
-                num_rows += 1
-            block["end_row"], block["end_edge"] = num_rows, end_edge
+            block["end_row"], block["end_edge"] = num_rows + row, end_edge
             num_blocks += end_edge > block["first_edge"]
+        num_rows += len(frontier)
         relation["count"] = end_edge - relation["at"]
         sources = lists[relation["source"]]
-        reachable = sources["needed"] + relation["count"] - relation["earlier_count"]
-        sources["needed"] = min(reachable, sources["count"] + sources["size"] + 1)
+        sources["needed"] += relation["count"] - relation["earlier_count"]
+        if owner_shift == SHARED:
+            sources["needed"] = min(sources["needed"], sources["count"] + sources["size"] + 1)
 
     status = PLANNED
     for number in range(len(lists)):
@@ -90,3 +105,18 @@ def plan_hop(
         if lists[number]["needed"] > lists[number]["room"]:
             status = NEEDS_NODES
     return status, num_blocks, end_edge
+
+
+@step
+def _find_rows(offsets: Array, num_edges: int, owner_shift: int, frontier: Array, rows: Array) -> bool:
+    """False if an offset is out of range."""
+    node_bits = (1 << owner_shift) - 1
+    for row in range(len(frontier)):
+        prefetch(offsets, frontier[np.uint64(min(row + _AHEAD, len(frontier) - 1))] & node_bits)
+        node = frontier[np.uint64(row)] & node_bits
+        start, end = offsets[np.uint64(node)], offsets[np.uint64(node + 1)]
+        if not 0 <= start <= end <= num_edges:
+            return False
+        planned = rows[np.uint64(row)]
+        planned["start"], planned["degree"] = start, end - start
+    return True

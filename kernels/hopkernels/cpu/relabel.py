@@ -1,6 +1,6 @@
 """Giving each node its index in the batch, in order of first appearance.
 
-A table maps a node's key (its id plus the sizes of earlier types) to `base` plus its index. Entries
+A table maps a node's key (its list entry plus the sizes of earlier types) to `base` plus its index. Entries
 below `base` are left from earlier batches and count as empty, so raising `base` clears the table. A
 dense table has one entry a node of the graph. A hashed one has (key, value) rows, and a size that
 follows the batch.
@@ -25,6 +25,23 @@ def _prefetch_entry(table: Array, key: int) -> None:
 
 
 @step
+def _slot_of(table: Array, base: int, key: int) -> np.int64:
+    """The row of a hashed table that has `key`, or the empty one that would."""
+    slot = scatter(key, len(table))
+    while table[np.uint64(slot), 1] >= base and table[np.uint64(slot), 0] != key:
+        slot = select(slot + 1 == len(table), 0, slot + 1)
+    return slot
+
+
+@step
+def look_up(table: Array, base: int, key: int) -> np.int64:
+    """The index that `key` has, or a negative number."""
+    if table.ndim == 1:
+        return np.int64(table[np.uint64(key)]) - base
+    return np.int64(table[np.uint64(_slot_of(table, base, key)), 1]) - base
+
+
+@step
 def _index_of(table: Array, base: int, key: int, new_index: int) -> int:
     """The index that `key` has, which becomes `new_index` if it has none. Dense tables take no branch."""
     if table.ndim == 1:
@@ -32,9 +49,7 @@ def _index_of(table: Array, base: int, key: int, new_index: int) -> int:
         index: int = select(known < 0, new_index, known)
         table[np.uint64(key)] = base + index
     else:
-        slot = scatter(key, len(table))
-        while table[np.uint64(slot), 1] >= base and table[np.uint64(slot), 0] != key:
-            slot = select(slot + 1 == len(table), 0, slot + 1)
+        slot = _slot_of(table, base, key)
         known = table[np.uint64(slot), 1] - base
         index = select(known < 0, new_index, known)
         table[np.uint64(slot), 0], table[np.uint64(slot), 1] = key, base + index
@@ -65,3 +80,12 @@ def relabel(table: Array, base: int, listed: np.void, nodes: Array, sources: Arr
         own[np.uint64(count)] = node
         count += index == count
     listed["count"] = count
+
+
+@step
+def append_all(listed: np.void, nodes: Array, sources: Array) -> None:
+    """`relabel` for a tree, where every source is a new node."""
+    count, own = listed["count"], nodes[listed["at"] :]
+    for i in range(len(sources)):
+        own[np.uint64(count + i)], sources[i] = sources[i], count + i
+    listed["count"] = count + len(sources)

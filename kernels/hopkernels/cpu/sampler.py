@@ -1,146 +1,141 @@
 """Drawing whole batches with the CPU kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from hopkernels import stream
 from hopkernels.cpu import plan
 from hopkernels.cpu.expand import expand_hop
-from hopkernels.cpu.gather import gather_rows
-from hopkernels.cpu.tables import NODE_LIST, RELATION, Array
+from hopkernels.cpu.induce import induce_blocks
+from hopkernels.cpu.mirror import pair_up, write_pairs
+from hopkernels.cpu.pick import marks_size
+from hopkernels.cpu.tables import NODE_LIST, RELATION, Allocator, Array, DamagedIndexError, take_ids
 from hopkernels.cpu.team import Team
 from hopkernels.cpu.workspace import Workspace
+from hopkernels.problem import Drawn, Index, Request, Rules
 
 # Waking a helper takes some tens of microseconds, so each must have at least this much to do.
 _BLOCKS_A_HELPER = 8
-_GATHER_PIECE_BYTES = 1 << 20
+_BLOCKS_A_PIECE = 64
 
 _NO_EDGES = np.empty((3, 0), np.int64)
 
 
-class DamagedIndexError(Exception):
-    """The index holds an offset or a node id that is out of range."""
-
-
-class Allocator(Protocol):
-    """Where a batch's arrays go."""
-
-    def take(self, size: int) -> Array:
-        """`size` writable bytes, aligned for any dtype."""
-
-
-class Drawn(NamedTuple):
-    """A batch's structure. Types lie end to end, and the counts say where each stops."""
-
-    nodes: Array
-    edges: Array  # three rows: source index, destination index, edge id
-    node_totals: list[list[int]]  # by hop, the seeds first, then by node type: how many so far
-    edge_totals: list[list[int]]  # by hop, then by edge type: how many so far
-
-
 class CpuSampler:
-    """Samples one shape of graph with one set of fanouts. Any number of threads may call it at once.
+    """Samples one shape of graph by one set of rules. Any number of threads may call it at once.
 
-    `relations` gives the (source, destination) node type of each edge type, and `fanouts[hop][edge type]`
-    its fanouts. `require(bytes)` is asked before scratch memory grows, and may refuse by raising.
+    `require(bytes)` is asked before scratch memory grows, and may refuse by raising.
     """
 
-    def __init__(
-        self,
-        node_counts: Sequence[int],
-        relations: Sequence[tuple[int, int]],
-        fanouts: Sequence[Sequence[int]],
-        replace: bool,
-        expand_all: bool,
-        threads: int,
-        require: Callable[[int], None],
-    ) -> None:
-        self._lists = np.zeros(len(node_counts), NODE_LIST)
-        self._lists["size"] = node_counts
+    def __init__(self, rules: Rules, team: Team, require: Callable[[int], None]) -> None:
+        self._lists = np.zeros(len(rules.node_counts), NODE_LIST)
+        self._lists["size"] = rules.node_counts
         self._lists["first_key"] = self._lists["size"].cumsum() - self._lists["size"]
-        self._relations = np.zeros(len(relations), RELATION)
-        self._relations["source"] = [source for source, _ in relations]
-        self._relations["destination"] = [destination for _, destination in relations]
+        self._relations = np.zeros(len(rules.relations), RELATION)
+        for field in ("source", "destination", "timed"):
+            self._relations[field] = [getattr(relation, field) for relation in rules.relations]
         num_rows = self._lists["size"][self._relations["destination"]]
         self._relations["first_offset"] = num_rows.cumsum() - num_rows
-        self._fanouts = [np.array(hop, np.int64) for hop in fanouts]
-        self._most_distinct = 0 if replace else max((max([0, *hop]) for hop in fanouts), default=0)
-        self._replace, self._expand_all, self._require = replace, expand_all, require
-        self._team = Team(threads - 1)
+        self._fanouts = [np.array(hop, np.int64) for hop in rules.fanouts]
+        self._most_distinct = 0 if rules.replace else max((max([0, *hop]) for hop in rules.fanouts), default=0)
+        self._rules, self._team, self._require = rules, team, require
         self._idle: list[Workspace] = []
 
-    def draw(self, offsets: Array, in_edges: Array, seeds: Sequence[Array], key: int, out: Allocator) -> Drawn:
-        """The batch of `seeds`: one array for each node type, all ids in range.
-
-        Raises OverflowError if it could hold 2**31 nodes of one type.
-        """
+    def draw(self, index: Index, request: Request, out: Allocator) -> Drawn:
+        """Raises OverflowError if the batch could hold 2**31 nodes of one type."""
         try:
             space = self._idle.pop()
         except IndexError:
-            space = Workspace(self._lists, self._relations, self._require)
-        space.begin(seeds)
-        node_totals, edge_totals = [[len(ids) for ids in seeds]], []
-        edges, draws = _NO_EDGES, stream.fork(key, stream.DRAWS)
+            space = Workspace(self._lists, self._relations, self._rules, self._require)
+        space.begin(index, request)
+        rules, node_totals, edge_totals = self._rules, [[len(ids) for ids in request.seeds]], []
+        reshaped = rules.subgraph in ("induced", "bidirectional")
+        edges, draws, mirrored = _NO_EDGES, stream.fork(request.key, stream.DRAWS), None
         for hop, fanouts in enumerate(self._fanouts):
-            num_blocks, num_edges = self._plan(space, offsets, len(in_edges), fanouts)
-            earlier = edges
-            if hop + 1 < len(self._fanouts):
-                edges = space.edges(hop, num_edges)
-            else:
-                edges = out.take(24 * num_edges).view(np.int64).reshape(3, num_edges)
-            self._expand(space, in_edges, stream.fork(draws, hop), num_blocks, earlier, edges)
+            status, num_blocks, num_edges = self._plan(space, index, fanouts, rules.expand_all)
+            if status == plan.NEEDS_NODES:
+                space.grow_nodes()
+            is_final = hop + 1 == len(self._fanouts) and not reshaped
+            earlier, edges = edges, take_ids(out, 3, num_edges) if is_final else space.edges(hop, num_edges)
+            self._expand(space, index, stream.fork(draws, hop), num_blocks, earlier, edges)
             node_totals.append(space.lists["count"].tolist())
             edge_totals.append(space.relations["count"].tolist())
-        nodes = np.concatenate(space.node_lists(), out=out.take(8 * sum(node_totals[-1])).view(np.int64))
+        if rules.subgraph == "induced":
+            edges, edge_totals = self._induce(space, index, out)
+        elif rules.subgraph == "bidirectional":
+            edges, edge_totals, mirrored = self._mirror(space, edges, out)
+        nodes, owners = np.concatenate(space.node_lists(), out=take_ids(out, sum(node_totals[-1]))), None
+        if rules.disjoint:
+            owners = np.right_shift(nodes, space.owner_shift, out=take_ids(out, len(nodes)))
+            nodes &= (1 << space.owner_shift) - 1
         # Only a finished batch hands its workspace back: an interrupted one may leave it inconsistent.
         self._idle.append(space)
-        return Drawn(nodes, edges, node_totals, edge_totals)
+        return Drawn(nodes, edges, node_totals, edge_totals, owners, mirrored)
 
-    def _plan(self, space: Workspace, offsets: Array, num_edges: int, fanouts: Array) -> tuple[int, int]:
+    def _plan(self, space: Workspace, index: Index, fanouts: Array, expand_all: bool) -> tuple[int, int, int]:
         while True:
             status, num_blocks, total = plan.plan_hop(
-                *(offsets, num_edges, fanouts, self._replace, self._expand_all),
+                *(index.offsets, len(index.in_edges), fanouts, self._rules.replace, expand_all, space.owner_shift),
+                *(index.times, space.spans, self._rules.most_recent, space.holes, space.row_holes),
                 *(space.lists, space.nodes, space.relations, space.rows, space.blocks),
             )
             if status == plan.BAD_OFFSETS:
                 raise DamagedIndexError
-            if status == plan.NEEDS_ROWS:
-                space.grow_rows(num_blocks)
-                continue
-            if status == plan.NEEDS_NODES:
-                space.grow_nodes()
-            return num_blocks, total
+            if status != plan.NEEDS_ROWS:
+                return status, num_blocks, total
+            space.grow_rows(num_blocks)
 
     def _expand(
-        self, space: Workspace, in_edges: Array, state: int, num_blocks: int, earlier: Array, edges: Array
+        self, space: Workspace, index: Index, state: int, num_blocks: int, earlier: Array, edges: Array
     ) -> None:
         shared = (
-            *(in_edges, np.uint64(state), self._replace, space.lists, space.nodes, space.table, space.base),
-            *(space.relations, space.rows, space.blocks[:num_blocks], np.zeros(1 + num_blocks, np.int64)),
-            *(earlier, edges),
+            *(index.in_edges, index.totals, np.uint64(state), self._rules.replace, space.owner_shift, space.merges),
+            *(space.holes, space.row_holes, space.lists, space.nodes, space.table, space.base, space.relations),
+            *(space.rows, space.blocks[:num_blocks], np.zeros(1 + num_blocks, np.int64), earlier, edges),
         )
         # No row can give more than the whole hop does, which bounds the marks under a huge fanout.
-        distinct = min(self._most_distinct, edges.shape[1])
-        lead = partial(expand_hop, space.marks(0, distinct), True, *shared)
+        size = marks_size(min(self._most_distinct, edges.shape[1])) if index.totals is None else 1 + index.longest_row
+        lead = partial(expand_hop, space.marks(0, size), True, *shared)
         helpers = range(1, 1 + min(self._team.size, num_blocks // _BLOCKS_A_HELPER))
-        jobs = [partial(expand_hop, space.marks(helper, distinct), False, *shared) for helper in helpers]
+        jobs = [partial(expand_hop, space.marks(helper, size), False, *shared) for helper in helpers]
         if not self._team.run(lead, jobs):
             raise DamagedIndexError
 
-    def gather(self, features: Array, ids: Array, out: Allocator) -> Array:
-        """`features[ids]`, for contiguous features and ids in range."""
-        row_bytes = features[:1].nbytes
-        source, target = features.reshape(-1).view(np.uint8), out.take(len(ids) * row_bytes)
-        piece = max(1, _GATHER_PIECE_BYTES // max(1, row_bytes) if self._team.size else len(ids))
-        starts = range(0, max(1, len(ids)), piece)  # an empty batch still loads the kernel
-        unclaimed = iter(starts)
+    def _induce(self, space: Workspace, index: Index, out: Allocator) -> tuple[Array, list[list[int]]]:
+        space.relations["count"] = 0
+        num_blocks = self._plan(space, index, np.full(len(space.relations), -1), expand_all=True)[1]
+        blocks = space.blocks[:num_blocks]
+        shared = (index.in_edges, space.owner_shift, space.holes, space.row_holes, space.lists, space.nodes)
 
-        def copy_pieces() -> None:
-            for start in unclaimed:
-                gather_rows(source, row_bytes, ids[start : start + piece], target[start * row_bytes :])
+        def run(edges: Array, first: int) -> None:
+            own, writing = blocks[first : first + _BLOCKS_A_PIECE], edges is not _NO_EDGES
+            if not induce_blocks(own, writing, *shared, space.table, space.base, space.relations, space.rows, edges):
+                raise DamagedIndexError
 
-        self._team.run(copy_pieces, [copy_pieces] * min(self._team.size, len(starts) - 1))
-        return target.view(features.dtype).reshape(len(ids), *features.shape[1:])
+        pieces = range(0, max(1, num_blocks), _BLOCKS_A_PIECE)
+        self._team.share(partial(run, _NO_EDGES), pieces)
+        counts, totals = blocks["end_edge"].copy(), np.zeros(len(space.relations), np.int64)
+        blocks["end_edge"] = counts.cumsum()
+        blocks["first_edge"] = blocks["end_edge"] - counts
+        np.add.at(totals, blocks["relation"], counts)
+        self._team.share(partial(run, edges := take_ids(out, 3, int(totals.sum()))), pieces)
+        return edges, [totals.tolist()]
+
+    def _mirror(self, space: Workspace, sampled: Array, out: Allocator) -> tuple[Array, list[list[int]], Array]:
+        # The last entry is for a type that has no reverse.
+        spans = np.zeros((len(space.relations) + 1, 2), np.int64)
+        spans[:-1, 0], spans[:-1, 1] = space.relations["at"], space.relations["at"] + space.relations["count"]
+        sizes, node_counts = (spans[:, 1] - spans[:, 0]).tolist(), space.lists["count"].tolist()
+        room = [sizes[number] + sizes[each.reverse] for number, each in enumerate(self._rules.relations)]
+        scratch, staged, counts = space.scratch("pairs", 2 * sum(room)).reshape(-1, 2), [], []
+        for number, relation in enumerate(self._rules.relations):
+            starts = np.zeros(node_counts[relation.destination] + 2, np.int64)
+            own, last_seen = scratch[sum(counts) :], np.full(node_counts[relation.source], -1, np.int32)
+            counts.append(pair_up(spans[number], spans[relation.reverse], sampled, starts, last_seen, own))
+            staged.append((starts, own))
+        edges, mirrored = take_ids(out, 3, sum(counts)), out.take(sum(counts))
+        for number, (starts, own) in enumerate(staged):
+            write_pairs(starts, own, sum(counts[:number]), edges, mirrored)
+        return edges, [counts], mirrored.view(bool)

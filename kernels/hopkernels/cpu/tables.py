@@ -1,6 +1,7 @@
 """The small tables that the kernels pass to each other, as NumPy record types."""
 
-from typing import Any
+import math
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +9,28 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+class DamagedIndexError(Exception):
+    """The index holds an offset or an id that is out of range."""
+
+
+class Allocator(Protocol):
+    """Where a batch's arrays go."""
+
+    def take(self, size: int) -> Array:
+        """`size` writable bytes, aligned for any dtype."""
+
+
+def take_ids(out: Allocator, *shape: int) -> Array:
+    return out.take(8 * math.prod(shape)).view(np.int64).reshape(shape)
+
+
 def _record(*fields: str) -> np.dtype[Any]:
     return np.dtype([(field, np.int64) for field in fields], align=True)
 
+
+# An entry of a node list is the node's id plus its subgraph's number, shifted left by `owner_shift`. Where all
+# nodes are in one subgraph, the shift is this.
+SHARED = 62
 
 # One for each node type: the batch's nodes of that type, which are nodes[at:at + count].
 NODE_LIST = _record(
@@ -19,6 +39,7 @@ NODE_LIST = _record(
     "at",
     "room",  # how many entries of `nodes` this list may use
     "count",
+    "seeds",  # how many of them are seeds
     "needed",  # the room that the planned hop could fill
     "expanded",  # how many of them earlier hops have expanded
 )
@@ -27,6 +48,7 @@ NODE_LIST = _record(
 RELATION = _record(
     "source",  # node type
     "destination",  # node type
+    "timed",  # whether a seed's time limits its edges
     "first_offset",  # where its rows begin in the graph's offsets
     "at",
     "count",
@@ -36,6 +58,8 @@ RELATION = _record(
 
 # One for each node that a hop expands along each edge type: its in-edges in the graph's index.
 ROW = _record("start", "degree")
+# Beside each row, where edges are excluded: which of the batch's holes are in it.
+ROW_HOLES = _record("first", "count")
 
 # A run of one edge type's rows, with few enough edges to stay in cache through all passes.
 BLOCK = _record(
@@ -51,3 +75,5 @@ BLOCK = _record(
 
 # The rows of the edge output.
 SOURCE, DESTINATION, EDGE_ID = range(3)
+# The columns of the seeds' spans of time.
+EARLIEST, LATEST = range(2)

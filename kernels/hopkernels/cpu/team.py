@@ -36,3 +36,13 @@ class Team:
             for future in futures:
                 if not future.cancel():
                     future.result()
+
+    def share(self, work: Callable[[int], None], pieces: range) -> None:
+        """Call `work` on each piece, in whichever thread is free."""
+        unclaimed = iter(pieces)
+
+        def claim() -> None:
+            for piece in unclaimed:
+                work(piece)
+
+        self.run(claim, [claim] * min(self.size, len(pieces) - 1))

@@ -1,49 +1,74 @@
 """Scratch memory for drawing one batch at a time. It grows to fit, and is kept from batch to batch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from hopkernels.cpu.pick import marks_size
+from hopkernels.cpu.narrow import find_holes
 from hopkernels.cpu.relabel import enter_nodes
-from hopkernels.cpu.tables import BLOCK, ROW, Array
+from hopkernels.cpu.tables import BLOCK, ROW, ROW_HOLES, SHARED, Array, DamagedIndexError
+from hopkernels.problem import Index, Request, Rules
 
 # A graph with more nodes than this is relabelled through a hash table: its dense table would pass 128 MB.
 DENSE_LIMIT = 1 << 25
 # A dense table holds `base` plus an index in 32 bits, so each stays below this.
 MAX_INDEX = 1 << 31
 
+_NO_HOLES: Array = np.empty(0, np.int64)
+
 
 class Workspace:
     """`require(bytes)` is called before each growth, and may refuse it by raising."""
 
-    def __init__(self, lists: Array, relations: Array, require: Callable[[int], None]) -> None:
+    def __init__(self, lists: Array, relations: Array, rules: Rules, require: Callable[[int], None]) -> None:
         self._require = require
         self.lists, self.relations = lists.copy(), relations.copy()
         self.nodes = np.empty(0, np.int64)
-        self.rows, self.blocks = np.empty(0, ROW), np.empty(0, BLOCK)
+        self.rows, self.blocks, self.row_holes = np.empty(0, ROW), np.empty(0, BLOCK), np.empty(0, ROW_HOLES)
         num_nodes = int(lists["size"].sum())
-        self.table = np.zeros(num_nodes, np.uint32) if num_nodes <= DENSE_LIMIT else np.zeros((1, 2), np.int64)
+        self.owner_shift = num_nodes.bit_length() if rules.disjoint else SHARED
+        self.merges = rules.subgraph != "tree"
+        is_dense = num_nodes <= DENSE_LIMIT and not rules.disjoint
+        self.table = np.zeros(num_nodes, np.uint32) if is_dense else np.zeros((1, 2), np.int64)
         self.base = 1
-        self._edges = [np.empty(0, np.int64), np.empty(0, np.int64)]
-        self._marks: dict[int, Array] = {}
+        self.spans: Array | None = None
+        self.holes = _NO_HOLES
+        self._scratch: dict[object, Array] = {}
 
-    def begin(self, seeds: Sequence[Array]) -> None:
-        """Forget the last batch, and list the seeds of each node type."""
+    def begin(self, index: Index, request: Request) -> None:
+        """Forget the last batch, list the seeds of each node type, and find the excluded edges."""
         lists = self.lists
         self.base += max(lists["count"].tolist())
         if self.base >= MAX_INDEX:
             self.table.fill(0)
             self.base = 1
         lists["expanded"] = self.relations["count"] = 0
-        counts = [len(ids) for ids in seeds]
+        counts = [len(ids) for ids in request.seeds]
         if any(count > room for count, room in zip(counts, lists["room"].tolist(), strict=True)):
             lists["count"], lists["needed"] = 0, counts
             self.grow_nodes()
-        for at, ids in zip(lists["at"].tolist(), seeds, strict=True):
+        lists["count"] = lists["seeds"] = counts
+        if self.owner_shift != SHARED and sum(counts) << self.owner_shift >= 2**63:
+            raise OverflowError
+        first = 0
+        for at, ids in zip(lists["at"].tolist(), request.seeds, strict=True):
             self.nodes[at : at + len(ids)] = ids
-        lists["count"] = counts
-        enter_nodes(self.table, self.base, lists, self.nodes)
+            if self.owner_shift != SHARED:
+                self.nodes[at : at + len(ids)] |= np.arange(first, first + len(ids)) << self.owner_shift
+                first += len(ids)
+        if self.merges:
+            enter_nodes(self.table, self.base, lists, self.nodes)
+        self.spans = request.spans
+        self.holes = _NO_HOLES if request.excluded is None else self._find_holes(index, *request.excluded)
+
+    def _find_holes(self, index: Index, rows: Array, sources: Array) -> Array:
+        order, count = np.lexsort((sources, rows)), 2 * len(rows)
+        while True:
+            holes = self.scratch("holes", count)
+            if (count := find_holes(index.offsets, index.in_edges, rows[order], sources[order], holes)) < 0:
+                raise DamagedIndexError
+            if count <= len(holes):
+                return holes[:count]
 
     def node_lists(self) -> list[Array]:
         spans = zip(self.lists["at"].tolist(), self.lists["count"].tolist(), strict=True)
@@ -61,25 +86,26 @@ class Workspace:
         lists["room"], lists["at"] = room, room.cumsum() - room
         for target, source in zip(self.node_lists(), old, strict=True):
             target[:] = source
-        if self.table.ndim == 2:
+        if self.table.ndim == 2 and self.merges:
             self.table = np.zeros((2 * total, 2), np.int64)
             enter_nodes(self.table, self.base, lists, self.nodes)
 
     def grow_rows(self, count: int) -> None:
         self._require(count * ROW.itemsize)
         # As many blocks as rows is the worst case. Pages that are never written cost nothing.
-        self.rows, self.blocks = np.empty(count + count // 4, ROW), np.empty(count + count // 4, BLOCK)
+        self.rows, self.blocks, self.row_holes = (np.empty(count + count // 4, own) for own in (ROW, BLOCK, ROW_HOLES))
 
     def edges(self, hop: int, count: int) -> Array:
         """Room for the edges up to a hop that is not the last. The hop before it keeps its own."""
-        if len(self._edges[hop % 2]) < 3 * count:
-            self._require(24 * count)
-            self._edges[hop % 2] = np.empty(3 * (count + count // 4), np.int64)
-        return self._edges[hop % 2][: 3 * count].reshape(3, count)
+        return self.scratch(("edges", hop % 2), 3 * count).reshape(3, count)
 
-    def marks(self, thread: int, fanout: int) -> Array:
-        """One thread's own marks, for rows that give up to `fanout` different edges."""
-        if thread not in self._marks or len(self._marks[thread]) < marks_size(fanout):
-            self._require(8 * marks_size(fanout))
-            self._marks[thread] = np.zeros(marks_size(fanout), np.int64)
-        return self._marks[thread]
+    def marks(self, thread: int, size: int) -> Array:
+        """One thread's own marks."""
+        return self.scratch(("marks", thread), size)
+
+    def scratch(self, name: object, size: int) -> Array:
+        """`size` int64 that hold what was last left under this name, or all zeros if they had to grow."""
+        if name not in self._scratch or len(self._scratch[name]) < size:
+            self._require(8 * size)
+            self._scratch[name] = np.zeros(size + size // 4, np.int64)
+        return self._scratch[name][:size]

@@ -1,7 +1,6 @@
 """Numbering a file's nodes from 0, in sorted order of their ids: as integers if all are, else as text."""
 
 import re
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
@@ -12,9 +11,7 @@ import pyarrow.compute as pc
 from hopbench.errors import quote
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.readers.layout import NUMBER
-
-# Makes the error for a row, given its number and the problem.
-Blame = Callable[[int, str], Exception]
+from hopbench.graphs.readers.numbers import Blame
 
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _AS_TEXT = "mend the row, or give --text-ids to take every id as a name"

@@ -30,6 +30,7 @@ class Layout:
     width: int
     first_line: int  # of the data
     columns: tuple[int, ...]  # source, destination, and the relation if there is one
+    values: dict[str, int]  # the columns of the weight and the time, where those were chosen
     numbered: bool  # whether rows start with a number
     notes: tuple[str, ...]
 
@@ -54,12 +55,21 @@ def detect_layout(path: Path, sample: list[tuple[int, str]], options: ReadOption
         problem = f"{quote(sample[0][1])} has one field, but an edge needs a source and a destination"
         raise line_error(path, rows[0][0], f"{problem}, separated by a comma, tab, semicolon or space")
 
-    titles, header = _preamble(rows, width, options.header)
+    names = {column.strip().casefold() for column in options.value_columns().values() if isinstance(column, str)}
+    is_named = any(
+        names & {field.casefold() for field in fields} for _, fields in rows[: _MOST_TITLES + 1] if len(fields) == width
+    )
+    titles, header = _preamble(rows, width, True if is_named and options.header is None else options.header)
     data = rows[len(titles) + bool(header) :]
     if not data:
         raise InputError(f"{path} has a header and no edges: add one row for each edge")
     cells = list(zip(*(fields for _, fields in data if len(fields) == width), strict=True)) or [("",)] * width
-    columns = _columns(path, header[1] if header else [], cells, options.layout)
+    titled = header[1] if header else []
+    values = {field: _chosen(path, field, column, titled, width) for field, column in options.value_columns().items()}
+    if len(rest := [column for column in range(width) if column not in values.values()]) < 2:
+        raise InputError(f"{path} has {width} columns, and an edge's ends need two besides --{' and --'.join(values)}")
+    among_rest = _columns(path, titled and [titled[at] for at in rest], [cells[at] for at in rest], options.layout)
+    columns = tuple(rest[at] for at in among_rest)
 
     notes = [f"fields separated by {SEPARATORS[separator]}"]
     notes += [f"line {number} skipped as a title: {quote(' '.join(fields).strip())}" for number, fields in titles]
@@ -67,13 +77,34 @@ def detect_layout(path: Path, sample: list[tuple[int, str]], options: ReadOption
         notes.append(f"line {header[0]} is a header: {listing(header[1])}")
     else:
         notes.append("no header" + ("" if options.header is False else " (--header says that there is one)"))
-    roles = sorted(zip(columns, ("source", "destination", "relation"), strict=False))
+    roles = sorted(
+        [
+            *zip(columns, ("source", "destination", "relation"), strict=False),
+            *((at, field) for field, at in values.items()),
+        ]
+    )
     notes.append(", ".join(f"column {column + 1} is the {role}" for column, role in roles))
-    if unused := [column + 1 for column in range(width) if column not in columns and any(cells[column])]:
-        notes.append(f"not used: column {listing(unused)}")
-    if len(columns) == 2 and width == 3 and not header and not options.layout:
+    if unused := [column + 1 for column in rest if column not in columns and any(cells[column])]:
+        notes.append(f"not used: column {listing(unused)} (--weight and --time can choose one)")
+    if len(columns) == 2 and len(rest) == 3 and not header and not options.layout:
         notes.append("--layout triples would read the rows as head, relation, tail")
-    return Layout(separator, width, data[0][0], columns, _mostly_numbers(cells[0]), tuple(notes))
+    return Layout(separator, width, data[0][0], columns, values, _mostly_numbers(cells[0]), tuple(notes))
+
+
+def _chosen(path: Path, field: str, column: str | int, names: list[str], width: int) -> int:
+    """The column that a flag names, in any letter case, or numbers."""
+    if isinstance(column, int):
+        if column > width:
+            raise InputError(f"--{field} is column {column}, and {path} has {width}: they are counted from 1")
+        return column - 1
+    exact = [at for at, name in enumerate(names) if name == column]
+    if (
+        len(found := exact or [at for at, name in enumerate(names) if name.casefold() == column.strip().casefold()])
+        != 1
+    ):
+        held = f"its columns are {listing(names)}" if names else "it has no header"
+        raise InputError(f"--{field} {quote(column)} is not one column of {path}: {held}. Give a position, from 1")
+    return found[0]
 
 
 def _is_number(field: str) -> bool:

@@ -61,7 +61,7 @@ def not_text(path: Path) -> InputError:
     return InputError(f"{path} is not a text file or a stored graph: export it as a CSV with one edge a row")
 
 
-def detect_encoding(path: Path) -> str:
+def detect_encoding(path: Path, first_block_only: bool = False) -> str:
     """UTF-16 or UTF-32 by the first bytes, else UTF-8 if all of the file is, else Windows-1252."""
     with _opened(path) as file:
         block = file.read(_BLOCK)
@@ -73,7 +73,7 @@ def detect_encoding(path: Path) -> str:
                 return encoding
         decoder = codecs.getincrementaldecoder("utf-8")()
         try:
-            while block:
+            while block and not first_block_only:
                 decoder.decode(block)
                 block = file.read(_BLOCK)
             decoder.decode(b"", final=True)
@@ -82,10 +82,10 @@ def detect_encoding(path: Path) -> str:
     return "utf-8"
 
 
-def read_lines(path: Path, encoding: str) -> Iterator[Lines]:
+def read_lines(path: Path, encoding: str, errors: str = "strict") -> Iterator[Lines]:
     """Every line, without the spaces around it. A quoted field is not split between blocks."""
     first = 1
-    with _opened(path) as file, io.TextIOWrapper(file, encoding) as text:
+    with _opened(path) as file, io.TextIOWrapper(file, encoding, errors) as text:
         while block := text.read(_BLOCK):
             block += (rest := text.readline(_LONGEST_LINE))
             if "\0" in block or len(rest) == _LONGEST_LINE:

@@ -25,13 +25,14 @@ _MAYBE_COMMENT = r"^(#|%|//)"
 # What a spreadsheet writes in a cell that it could not compute. A row that starts with one is no comment.
 _CELL_ERROR = r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|SPILL|VALUE)!)"
 _NO_VALUE = rf"^(\\N|{_CELL_ERROR})?$"
-_OTHER_FORMATS = {".mtx": "Matrix Market", ".graph": "METIS", ".metis": "METIS", ".json": "JSON", ".xml": "XML"}
+_OTHER_FORMATS = {".graph": "METIS", ".metis": "METIS", ".json": "JSON", ".xml": "XML"}
 
 
 @dataclass(frozen=True)
 class Table:
     path: Path
     columns: list[Any]  # chunked Arrow strings: source, destination, and the relation if there is one
+    values: dict[str, Any]  # likewise the weight and the time, where those were chosen
     lines: Array  # each row's line number
     notes: list[str]
 
@@ -39,7 +40,8 @@ class Table:
 def read_table(path: Path, options: ReadOptions) -> Table:
     encoding = detect_encoding(path)
     layout = detect_layout(path, _sample(path, encoding), options)
-    chunks: list[list[Any]] = [[] for _ in layout.columns]
+    wanted = [*layout.columns, *layout.values.values()]
+    chunks: list[list[Any]] = [[] for _ in wanted]
     numbers, comments = [], 0
     for block in read_lines(path, encoding):
         is_comment = _comments(block, layout)
@@ -52,14 +54,17 @@ def read_table(path: Path, options: ReadOptions) -> Table:
             row = quote(layout.separator.join(rows[at].as_py()))
             usual = f"other rows have {layout.width}, separated by {SEPARATORS[layout.separator]}"
             raise line_error(path, lines[at], f"{row} has {counted(widths[at], 'field')}, but {usual}: mend it")
-        for own, column in zip(chunks, layout.columns, strict=True):
+        for own, column in zip(chunks, wanted, strict=True):
             own.append(fields := pc.utf8_trim(pc.list_element(rows, column), PADDING + "\t"))
             if (at := pc.index(pc.match_substring_regex(fields, rf"{_NO_VALUE}|\n"), True).as_py()) >= 0:
                 problem = "has a quote that does not close" if "\n" in fields[at].as_py() else "has no value"
                 raise line_error(path, lines[at], f"column {column + 1} {problem}: mend or remove the row")
         numbers.append(lines)
     notes = [f"{encoding} text", *layout.notes, *([f"{counted(comments, 'comment')} skipped"] * bool(comments))]
-    return Table(path, [pa.chunked_array(own, pa.string()) for own in chunks], np.concatenate(numbers), notes)
+    columns, count = [pa.chunked_array(own, pa.string()) for own in chunks], len(layout.columns)
+    return Table(
+        path, columns[:count], dict(zip(layout.values, columns[count:], strict=True)), np.concatenate(numbers), notes
+    )
 
 
 def _sample(path: Path, encoding: str) -> list[tuple[int, str]]:
@@ -68,8 +73,6 @@ def _sample(path: Path, encoding: str) -> list[tuple[int, str]]:
     other_format = _OTHER_FORMATS.get(path.suffix.lower())
     with closing(cast(Any, read_lines(path, encoding))) as blocks:
         for block in blocks:
-            if block.text[0].as_py().startswith("%%MatrixMarket"):
-                other_format = "Matrix Market"
             block = block.where(~block.matching(_BLANK) & ~block.matching(_COMMENT))
             if sample := list(zip(block.numbers[:_SAMPLE].tolist(), block.text[:_SAMPLE].to_pylist(), strict=True)):
                 break

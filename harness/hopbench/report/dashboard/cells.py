@@ -10,7 +10,7 @@ from hopbench.processes.limits import format_bytes
 from hopbench.records.frame import flat_row, versions_text
 from hopbench.records.record import Record, Result
 from hopbench.report.checks import outcome_word
-from hopbench.report.words import cell_phrase, milliseconds, workload_details
+from hopbench.report.words import cell_phrase, milliseconds, training_text, workload_details
 
 NO_WORKERS = "no workers"
 # Each verdict has a shape as well as a word and a colour.
@@ -44,6 +44,7 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
     if cell.get("seconds_per_batch"):
         facts |= {
             "a batch": f"{milliseconds(cell['seconds_per_batch'])}, with {cell['edges_per_batch']:,.0f} edges",
+            "an epoch": "{} s, of which {} is waiting".format(*training_text(cell)) * ("seconds_per_epoch" in cell),
             "p99": milliseconds(cell["p99_seconds"]),
             "first batch": f"{cell['first_batch_seconds']:.2f} s",
             "peak memory": format_bytes(cell["peak_memory_bytes"]),

@@ -1,0 +1,106 @@
+"""Indexes that only some samplers need. Each is built once a graph, on first need, and shared like the graph."""
+
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hopbench.errors import InputError, quote
+from hopbench.graphs import store
+from hopbench.graphs.arrays import Array
+from hopbench.graphs.graph import Graph
+from hopbench.graphs.schema import EdgeType
+from hopbench.graphs.sharing import Backing, Handle, Shared
+from hopbench.graphs.times import edge_time_keys
+from hopbench.processes.limits import require_memory
+
+_BYTES_AN_EDGE = 56
+_built: WeakKeyDictionary[Graph, dict[tuple[Any, ...], "Derived"]] = WeakKeyDictionary()
+
+
+class Derived(Shared):
+    """It unpickles as None once its owner has gone, and whoever needs it then builds it again."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (tuple(self.handle()),)
+
+
+def _reopen(handle: tuple[Any, ...]) -> Derived | None:
+    with suppress(InputError):
+        return Derived(Backing.from_handle(Handle(*handle), is_graph=False))
+    return None
+
+
+def damaged() -> InputError:
+    return InputError("the stored graph is damaged (an id is out of range): save it again")
+
+
+def derive(graph: Graph, build: Callable[..., dict[str, Array]], *arguments: Any) -> Derived:
+    """The arrays that `build(graph, *arguments)` gives."""
+    known = _built.setdefault(graph, {})
+    if (build, *arguments) not in known:
+        require_memory(_BYTES_AN_EDGE * graph.num_edges, "indexing this graph for the sampler", "use a smaller graph")
+        try:
+            arrays = build(graph, *arguments)
+        except InputError:
+            raise
+        except (IndexError, ValueError):
+            raise damaged() from None
+        known[(build, *arguments)] = Derived(store.Contents(uuid.uuid4().hex, graph.schema, arrays))
+    return known[(build, *arguments)]
+
+
+def sampling_index(graph: Graph, timed: bool, weighted: bool) -> dict[str, Array]:
+    """The fields of a `hopkernels.problem.Index`: with each row in order of time, or without edges of weight 0."""
+    offsets, in_edges = graph.index()
+    degrees, first_rows = np.diff(offsets), np.array(graph.schema.offset_starts)
+    rows = np.repeat(np.arange(len(degrees)), degrees)
+    # Each entry's edge, in the numbering of all types end to end.
+    places = in_edges["edge"] + np.repeat(graph.schema.edge_starts[:-1], np.diff(offsets[first_rows])).astype(np.int64)
+    order, arrays = np.arange(len(in_edges)), {}
+    if weighted:
+        weights = np.concatenate([np.empty(0), *(_weights(graph, kind) for kind in graph.edge_types)])[places]
+        order = np.flatnonzero(weights > 0)
+        degrees = np.bincount(rows[order], minlength=len(degrees))
+    if timed:
+        times = edge_time_keys(graph)[places]
+        order = order[np.lexsort((times[order], rows[order]))]
+        arrays["times"] = times[order]
+    arrays["offsets"], arrays["in_edges"] = np.append(0, degrees.cumsum()).astype(offsets.dtype), in_edges[order]
+    if weighted:
+        arrays["totals"] = _running_totals(weights[order], degrees[degrees > 0])
+    return arrays | {"longest_row": np.array([degrees.max(initial=0)], np.int64)}
+
+
+def _weights(graph: Graph, kind: EdgeType) -> Array:
+    weights = graph.weights(kind)
+    return np.ones(graph.schema.num_edges[kind]) if weights is None else weights
+
+
+def _running_totals(weights: Array, degrees: Array) -> Array:
+    """Each row's weights as whole numbers that add up to under 2**62. No sum of floats decides them."""
+    if not len(weights):
+        return np.zeros(1, np.uint64)
+    heaviest = np.repeat(np.maximum.reduceat(weights, degrees.cumsum() - degrees), degrees)
+    units = np.ldexp(weights / heaviest, np.repeat(62 - np.frexp(degrees)[1], degrees)).astype(np.uint64)
+    return np.cumsum(np.append(np.uint64(0), np.maximum(units, np.uint64(1))), dtype=np.uint64)
+
+
+def linked_pairs(graph: Graph, kind: EdgeType) -> dict[str, Array]:
+    """`codes`: source * destinations + destination for each edge and each self-loop, ascending and distinct."""
+    sources, destinations = (graph.schema.num_nodes[name] for name in kind[::2])
+    if sources * destinations >= 2**63:
+        raise InputError(f"{quote(kind)} has 2**63 pairs of nodes or more: use negatives that are not strict")
+    src, dst = graph.edges(kind)
+    loops = np.arange(sources * (kind[0] == kind[2])) * (destinations + 1)
+    codes = np.sort(np.concatenate([src.astype(np.int64) * destinations + dst, loops]))
+    return {"codes": codes[np.diff(codes, prepend=-1) > 0]}
+
+
+def birth_order(graph: Graph, node_type: str) -> dict[str, Array]:
+    """The `nodes` of a type in order of their `times`."""
+    times = np.asarray(graph.node_times(node_type))
+    return {"nodes": (order := np.argsort(times, kind="stable")), "times": times[order]}

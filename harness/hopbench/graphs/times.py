@@ -1,0 +1,70 @@
+"""Times as int64 keys that keep their order, so that one kernel serves whole and fractional times."""
+
+import math
+
+import numpy as np
+
+from hopbench.errors import InputError
+from hopbench.graphs.arrays import Array
+from hopbench.graphs.graph import Graph
+from hopbench.graphs.schema import EdgeType
+
+_DAWN, _DUSK = np.iinfo(np.int64).min, np.iinfo(np.int64).max
+
+
+def is_timed(graph: Graph, kind: EdgeType) -> bool:
+    return graph.times(kind) is not None or graph.node_times(kind[0]) is not None
+
+
+def is_fractional(graph: Graph) -> bool:
+    """Whether times are compared as floats, which they are if any of them is one."""
+    times = [*map(graph.times, graph.edge_types), *map(graph.node_times, graph.node_types)]
+    return any(own is not None and own.dtype.kind == "f" for own in times)
+
+
+def edge_time_keys(graph: Graph) -> Array:
+    """For the edges of all types end to end: the later of an edge's own time and its source's."""
+    keys, fractional = np.full(graph.num_edges, _DAWN), is_fractional(graph)
+    for kind, start in zip(graph.edge_types, graph.schema.edge_starts, strict=False):
+        own, born = keys[start : start + graph.schema.num_edges[kind]], graph.node_times(kind[0])
+        for times in (graph.times(kind), None if born is None else born[graph.edges(kind)[0]]):
+            if times is not None:
+                if fractional and times.dtype.kind == "i" and ((times > 2**53) | (times < -(2**53))).any():
+                    raise InputError("some times are floats, and others too large for one: make them all integers")
+                np.maximum(own, _float_keys(times) if fractional else times, out=own)
+    return keys
+
+
+def visible_spans(seed_times: Array, fractional: bool, strict: bool, window: float | None) -> Array:
+    """For each seed, the keys of the earliest and the latest time that it may see."""
+    spans = np.full((len(seed_times), 2), _DAWN)
+    if fractional:
+        latest = _float_keys(seed_times)
+    elif seed_times.dtype.kind == "f":
+        latest, strict = _saturated(np.ceil(seed_times) - 1 if strict else np.floor(seed_times)), False
+    else:
+        latest = seed_times
+    if window is not None and fractional:
+        spans[:, 0] = _float_keys(seed_times.astype(np.float64) - window)
+    elif window is not None and seed_times.dtype.kind == "f":
+        spans[:, 0] = _saturated(np.ceil(seed_times - window))
+    elif window is not None:
+        reach = min(math.floor(window), _DUSK)
+        spans[:, 0] = np.maximum(seed_times, _DAWN + reach) - reach
+    spans[:, 1] = latest - (strict & (latest > _DAWN))
+    spans[strict & (latest == _DAWN), 0] = _DUSK  # nothing is before the first time of all
+    return spans
+
+
+def _float_keys(times: Array) -> Array:
+    bits = (times.astype(np.float64) + 0.0).view(np.int64)  # the sum makes -0.0 into 0.0
+    return np.asarray(bits ^ (bits >> 63 & _DUSK))
+
+
+def float_times(keys: Array) -> Array:
+    """The fractional times that these are the keys of."""
+    return np.asarray(keys ^ (keys >> 63 & _DUSK)).view(np.float64)
+
+
+def _saturated(whole: Array) -> Array:
+    return np.where(whole >= 2.0**63, _DUSK, np.clip(whole, -(2.0**63), np.nextafter(2.0**63, 0)).astype(np.int64))
