@@ -1,4 +1,4 @@
-"""Random graphs with labels that can be learned, but only from a node's neighbours: its own features are mostly noise."""
+"""Random graphs whose labels must be learned from a node's neighbours: its own features are mostly noise."""
 
 import torch
 from torch_geometric.data import Data, HeteroData

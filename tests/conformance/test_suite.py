@@ -49,6 +49,27 @@ CAUGHT_BY = {
     "ReplaysEpochs": ["epochs", "epochs-fork", "epochs-thread"],
     "Unseeded": ["same-seed"],
     "DependsOnThreads": ["thread-counts"],
+    "DropsLightEdges": ["weighted"],
+    "DrawsZeroWeights": ["zero-weights"],
+    "FlattensWeights": ["weighted-draws", "weighted-replace"],
+    "LeaksTheFuture": ["time-bound"],
+    "LeaksAtLaterHops": ["time-bound"],
+    "DropsTies": ["time-bound"],
+    "IgnoresTheWindow": ["time-window"],
+    "SwapsTimeRules": ["most-recent", "timed-draws"],
+    "IgnoresNodeTimes": ["node-times"],
+    "SwapsLinkEnds": ["link-pairs"],
+    "OneNegativeOnly": ["negatives"],
+    "LooseWhenStrict": ["strict-negatives"],
+    "ReplaysNegatives": ["negative-draws"],
+    "LeaksTheSeedLink": ["seed-links"],
+    "LeaksTheReverse": ["seed-links"],
+    "ExcludesAfterDrawing": ["excluded-fanout"],
+    "SharesNodes": ["disjoint"],
+    "KeepsOnlyDrawnEdges": ["trees", "induced", "bidirectional"],
+    "CapsBatchSize": ["layer-wise"],
+    "RollsEdgeAttributes": ["attributes"],
+    "ForgetsNodeOffsets": ["small-graphs"],
     "WrapsBadIds": ["huge-id", "id-past-end", "negative-id"],
 }
 # These repeat the fork checks with workers that are slow to start. `make test-peers` runs them on native.
@@ -85,7 +106,24 @@ def test_a_broken_sampler_is_caught(sampler, check):
 
 @pytest.mark.parametrize("check", QUICK)
 def test_the_sampler_that_they_break_passes(check):
-    assert outcome("Sound", check)["verdict"] == "ok"
+    found = outcome("Sound", check)
+    assert (outcome("Altered", check) if found["verdict"] == "skipped" else found)["verdict"] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("sampler", "check", "got"),
+    [
+        ("DrawsZeroWeights", "zero-weights", "has weight 0"),
+        ("LeaksTheFuture", "time-bound", "has time 6, and its seed 5"),
+        ("LeaksAtLaterHops", "time-bound", "has time 6, and its seed 5"),
+        ("LeaksTheSeedLink", "seed-links", "is a seed link, or its reverse"),
+        ("LeaksTheReverse", "seed-links", "edge 1>0"),
+        ("SwapsTimeRules", "most-recent", "later ones"),
+        ("LooseWhenStrict", "strict-negatives", "the strict negative"),
+    ],
+)
+def test_a_leak_is_named_as_one(sampler, check, got):
+    assert got in outcome(sampler, check)["got"]
 
 
 def test_every_check_is_proved():

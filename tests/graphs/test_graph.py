@@ -58,7 +58,11 @@ def test_rows_keep_input_order(limit, monkeypatch):
         ({"time": ["a", "b"]}, "time must be numbers"),
         ({"num_nodes": 3, "features": np.ones((4, 2))}, "features have 4 rows"),
         ({"features": [["a"]] * 3}, "features must be numbers"),
-        ({"features": torch.ones(3, dtype=torch.bfloat16)}, "dtype that NumPy has"),
+        ({"features": torch.ones(3).to_sparse()}, "a dense tensor"),
+        ({"node_time": [1, 2, np.nan]}, "node_time is nan at node 2"),
+        ({"node_attrs": [1, 2, 3]}, "node_attrs must be a dict by name"),
+        ({"node_attrs": {"y": [1, 2]}}, r"node_attrs\['y'\] has 2 rows, but the graph has 3 nodes"),
+        ({"edge_attrs": {"y": [1, 2, 3]}}, r"edge_attrs\['y'\] has 3 rows, but the graph has 2 edges"),
     ],
 )
 def test_bad_edges(arguments, message):

@@ -2,24 +2,67 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hopbench as hb
 from hopbench.graphs import index
-from hopkernels.cpu import pick, workspace
+from hopbench.graphs.generators import with_random
+from hopkernels.cpu import pick, plan, workspace
 from support import reference
-from support.graphs import fingerprint, plain, star, workloads
+from support.graphs import fingerprint, plain, special_workloads, star, workloads
 
 pytestmark = pytest.mark.filterwarnings("ignore::hopbench.HopbenchWarning")
 
 
-def assert_right(sampler, seeds, key):
-    batch = sampler.sample(seeds, key)
-    expected = reference.sample(sampler.graph, sampler.spec, seeds, key)
+def assert_right(sampler, seeds, key, seed_time=None):
+    batch = sampler.sample(seeds, key, seed_time)
+    expected = reference.sample(sampler.graph, sampler.spec, seeds, key, seed_time, batch)
     got = plain(batch)
     assert {name: got[name] for name in expected} == expected
-    assert hb.check_batch(sampler.graph, sampler.spec, seeds, batch, ordered=True) == []
+    assert hb.check_batch(sampler.graph, sampler.spec, seeds, batch, True, seed_time) == []
+
+
+@settings(max_examples=500)
+@given(special_workloads())
+def test_any_mix_of_rules_matches_the_reference_and_the_oracle(workload):
+    graph, arguments, seeds, seed_time = workload
+    sampler = hb.NeighborSampler(graph, **arguments)
+    for key in range(2):
+        assert_right(sampler, seeds, key, seed_time)
+
+
+@pytest.mark.parametrize("replace", [False, True])
+@pytest.mark.parametrize(("fanout", "excluded"), [(5, 0), (150, 0), (299, 3), (40, 120)])
+def test_long_weighted_rows_with_many_edges_gone(replace, fanout, excluded):
+    weights = np.random.RandomState(0).lognormal(0, 12, 400) * (np.arange(400) % 9 > 0)
+    sampler = hb.NeighborSampler(
+        star(400).with_attributes(weight=weights), [fanout], replace, weighted=True, exclude="self"
+    )
+    assert_right(sampler, hb.Links([0, *range(2, 2 + 3 * excluded, 3)], [0] * (1 + excluded)), key=3)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"weighted": True},
+        {"temporal": "last", "window": 600_000},
+        {"temporal": True, "weighted": True, "subgraph": "induced"},
+        {"subgraph": "induced"},
+        {"subgraph": "bidirectional"},
+        {"subgraph": "tree", "frontier": "all"},
+    ],
+    ids=str,
+)
+def test_thread_counts_agree_under_every_rule(typed, rules):
+    graph, kind = with_random(with_random(typed, "weight", 0), "time", 0), ("author", "writes", "paper")
+    links = hb.Links(*(ids[:300] for ids in graph.edges(kind)), edge_type=kind)
+    times = np.arange(300) * 3000 if "temporal" in rules else None
+    one, three = (hb.NeighborSampler(graph, [6, 4], threads=n, negatives=1, exclude="reverse", **rules) for n in (1, 3))
+    batch = three.sample(links, 1, times)
+    assert fingerprint(batch) == fingerprint(one.sample(links, 1, times))
+    assert sum(map(len, batch.edge.values())) > 16 * plan.BLOCK_EDGES
+    assert hb.check_batch(graph, one.spec, links, batch, True, times) == []
 
 
 @given(workloads(), st.integers(0, 2**64 - 2))

@@ -9,7 +9,7 @@ GATHER = """
     from hopkernels.cpu.gather import gather_rows
     logging.basicConfig(level=logging.INFO)
     out = np.zeros(2, np.uint8)
-    gather_rows(np.arange(4, dtype=np.uint8), 2, np.array([1]), out)
+    gather_rows(np.arange(4, dtype=np.uint8), 2, 2, np.array([1]), out)
     print(out.tolist())
 """
 
@@ -43,14 +43,23 @@ def test_no_kernel_indexes_out_of_bounds(tmp_path):
     code = """
         import itertools, numpy as np
         import hopbench as hb
+        from hopbench.graphs.generators import with_random
         from hopbench.sampling.buffers import BufferPool
+        from hopbench.sampling.seeds import Seeds
         graph = hb.load_graph("mag-like", scale=0.001)
         hub = hb.Graph.from_edges(np.arange(9000), np.zeros(9000, int))
-        for fanouts, replace in itertools.product([[0], [3, -1, 2], [5000, 0, 1]], [False, True]):
+        graph, hub = (with_random(with_random(own, "time", 0), "weight", 0) for own in (graph, hub))
+        timed = {"temporal": True, "window": 10**5 * 7, "weighted": True, "exclude": "reverse"}
+        rules = [{}, {"subgraph": "bidirectional"}, timed, timed | {"subgraph": "induced"}]
+        for fanouts, replace, rule in itertools.product([[0], [3, -1, 2], [5000, 0, 1]], [False, True], rules):
             for own, frontier in ((graph, "all"), (hub, "new")):
-                sampler = hb.NeighborSampler(own, fanouts, replace, frontier, threads=2)
-                for size in (0, 1, 8, 3):
-                    sampler.sample_packed([np.arange(size)] * len(own.node_types), size, BufferPool())
+                sampler = hb.NeighborSampler(own, fanouts, replace, frontier, threads=2, **rule)
+                for size in (0, 1, 8, 3) if len(rule) < 2 else (0, 1, 2):
+                    seeds = Seeds([np.arange(size)] * len(own.node_types))
+                    if "exclude" in rule:
+                        ends = [ids[:size].astype(np.int64) for ids in own.edges(own.edge_types[0])]
+                        seeds = Seeds(ends, 0, np.full(size, 10**5 * 9))
+                    sampler.sample_packed(seeds, size, BufferPool())
         print("done")
     """
     done = python(tmp_path, code, NUMBA_BOUNDSCHECK="1")

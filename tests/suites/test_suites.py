@@ -9,17 +9,31 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
-from benchmarks import correctness, entry, fetch, kernels, loader, memory, peers, placements, series, startup, typed
+from benchmarks import (
+    correctness,
+    entry,
+    fetch,
+    kernels,
+    loader,
+    memory,
+    peers,
+    placements,
+    series,
+    startup,
+    typed,
+    workloads,
+)
 from hopbench.backends.environments import PEERS
 from hopbench.conformance.suite import CHECKS
 from hopbench.running.matrix import PLACEMENTS
+from hopbench.running.workloads import WORKLOADS
 from hopbench.tracking import capabilities
 from tools.drill import FAULTS
 
 ROOT = Path(__file__).parents[2]
 SUITES = [
     suite()
-    for module in (kernels, loader, memory, peers, placements, startup, typed)
+    for module in (kernels, loader, memory, peers, placements, startup, typed, workloads)
     for suite in vars(module).values()
     if isinstance(suite, type) and issubclass(suite, series.Cells)
 ]
@@ -33,6 +47,7 @@ def test_every_check_and_placement_has_a_series_and_every_series_can_run():
     }
     elsewhere = {f"backend={name}" for name in PEERS} | {need for need in needs if need.startswith("placement=")}
     assert needs - elsewhere <= set(capabilities())
+    assert {f"workload={name}" for name in WORKLOADS} - needs == {"workload=nodes"}
 
 
 def test_a_version_follows_the_workload_and_the_method_but_not_the_axes(monkeypatch):

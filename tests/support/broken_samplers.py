@@ -337,3 +337,158 @@ class Excused(MergesRepeatedSeeds, SegfaultsOnBadIds, DependsOnThreads):
 
     def accept(self, ids, count):
         return MergesRepeatedSeeds.accept(self, SegfaultsOnBadIds.accept(self, ids, count), count)
+
+
+# Weights, time, links and subgraphs. These break the native sampler, by changing what goes in or comes out.
+
+
+class Altered(hb.Backend):
+    abilities = hb.get_backend("native").abilities
+
+    def sampler(self, graph, spec, threads=1):
+        return _AlteredSampler(self, graph, spec)
+
+    def graph(self, graph):
+        return graph
+
+    def spec(self, spec):
+        return spec
+
+    def draw(self, sampler, seeds, key, seed_time):
+        return sampler.sample(seeds, key, seed_time)
+
+
+class _AlteredSampler:
+    def __init__(self, rules, graph, spec):
+        self.rules, self.graph, self.spec = rules, graph, spec
+        self.native = hb.get_backend("native").sampler(rules.graph(graph), rules.spec(spec))
+
+    def sample(self, seeds, key=0, seed_time=None):
+        return self.rules.draw(self.native, seeds, key, seed_time)
+
+
+def _changed(graph, field, change):
+    arrays = graph.contents.arrays
+    return graph.with_arrays({name: change(own) for name, own in arrays.items() if name.startswith(f"{field}/")})
+
+
+class DrawsZeroWeights(Altered):
+    def graph(self, graph):
+        return _changed(graph, "weight", lambda own: own + 1e-12)
+
+
+class DropsLightEdges(Altered):
+    def graph(self, graph):
+        return _changed(graph, "weight", lambda own: own * (own > 1))
+
+
+class FlattensWeights(Altered):
+    def graph(self, graph):
+        return _changed(graph, "weight", lambda own: own**0.8)
+
+
+class LeaksTheFuture(Altered):
+    def graph(self, graph):
+        return _changed(graph, "time", lambda own: own - 1)
+
+
+class LeaksAtLaterHops(Altered):
+    """Only the seeds' own edges are held to the time."""
+
+    def draw(self, sampler, seeds, key, seed_time):
+        graph = sampler.graph
+        later = graph.with_attributes(time=np.where(np.isin(graph.edges()[1], seeds), graph.times(), -1))
+        return hb.NeighborSampler(later, **vars(sampler.spec)).sample(seeds, key, seed_time)
+
+
+class DropsTies(Altered):
+    def spec(self, spec):
+        return replace(spec, strict_time=True)
+
+
+class IgnoresTheWindow(Altered):
+    def spec(self, spec):
+        return replace(spec, window=None)
+
+
+class SwapsTimeRules(Altered):
+    def spec(self, spec):
+        return replace(spec, temporal="uniform" if spec.temporal == "last" else "last")
+
+
+class IgnoresNodeTimes(Altered):
+    def graph(self, graph):
+        return _changed(graph, "node_time", np.zeros_like)
+
+
+class LeaksTheSeedLink(Altered):
+    def spec(self, spec):
+        return replace(spec, exclude=None)
+
+
+class LeaksTheReverse(Altered):
+    def spec(self, spec):
+        return replace(spec, exclude="self")
+
+
+class ExcludesAfterDrawing(LeaksTheSeedLink):
+    def draw(self, sampler, seeds, key, seed_time):
+        batch = sampler.sample(seeds, key)
+        kept = (batch.node[batch.row] != seeds.src[0]) | (batch.node[batch.col] != seeds.dst[0])
+        edges = {name: getattr(batch, name)[kept] for name in ("row", "col", "edge")}
+        return replace(batch, **edges, num_sampled_edges=[int(kept.sum())])
+
+
+class SwapsLinkEnds(Altered):
+    def draw(self, sampler, seeds, key, seed_time):
+        batch = sampler.sample(seeds, key)
+        return replace(batch, link_index=batch.link_index.flip(0))
+
+
+class OneNegativeOnly(Altered):
+    def spec(self, spec):
+        return replace(spec, negatives=replace(spec.negatives, amount=1))
+
+
+class LooseWhenStrict(Altered):
+    def spec(self, spec):
+        return replace(spec, negatives=replace(spec.negatives, strict=False))
+
+
+class ReplaysNegatives(Altered):
+    def draw(self, sampler, seeds, key, seed_time):
+        return sampler.sample(seeds, 0)
+
+
+class SharesNodes(Altered):
+    def spec(self, spec):
+        return replace(spec, disjoint=False)
+
+    def draw(self, sampler, seeds, key, seed_time):
+        batch = sampler.sample(seeds, key)
+        return replace(batch, batch=torch.arange(len(batch.node)).clamp(max=len(seeds) - 1))
+
+
+class KeepsOnlyDrawnEdges(Altered):
+    def spec(self, spec):
+        return replace(spec, subgraph="directional")
+
+    def draw(self, sampler, seeds, key, seed_time):
+        batch = sampler.sample(seeds, key)
+        return replace(batch, mirrored=torch.zeros(len(batch.edge), dtype=torch.bool))
+
+
+class CapsBatchSize(Altered):
+    def loader(self, graph, spec, seeds, setup):
+        return super().loader(graph, spec, seeds, replace(setup, batch_size=min(setup.batch_size, 32)))
+
+
+class RollsEdgeAttributes(Altered):
+    def graph(self, graph):
+        return _changed(graph, "edge_attrs", lambda own: np.roll(own, 1, axis=0))
+
+
+class ForgetsNodeOffsets(Altered):
+    def draw(self, sampler, seeds, key, seed_time):
+        batch = sampler.sample(seeds, key)
+        return replace(batch, row=batch.row - batch.ptr[batch.batch[batch.row]])

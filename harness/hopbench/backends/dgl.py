@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 from hopbench.backends.dgl_links import link_sampler
 from hopbench.backends.layers import Layer, blocks_of_layers, join_layers
 from hopbench.backends.peer import Peer
-from hopbench.backends.peer_sampler import Given, PeerSampler, worker_options
+from hopbench.backends.peer_sampler import PeerSampler, worker_options
 from hopbench.backends.small_graphs import DglBatcher
+from hopbench.backends.translation import Given
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.blocks import Block
 from hopkernels import stream
@@ -143,10 +144,13 @@ class DglSampler(PeerSampler):
         nodes = {name: graph.nodes[name].data for name in graph.ntypes}
         ends = {kind: graph.edges(order="eid", etype=kind) for kind in self.fanouts}
         batch = Batch(
-            {name: store[dgl.NID].long() for name, store in nodes.items()},
-            *({kind: own[end].long() for kind, own in ends.items()} for end in (0, 1)),
-            {kind: graph.edges[kind].data[dgl.EID].long() for kind in ends},
-            *(None, None, None),
+            node={name: store[dgl.NID].long() for name, store in nodes.items()},
+            row={kind: own[0].long() for kind, own in ends.items()},
+            col={kind: own[1].long() for kind, own in ends.items()},
+            edge={kind: graph.edges[kind].data[dgl.EID].long() for kind in ends},
+            x=None,
+            num_sampled_nodes=None,
+            num_sampled_edges=None,
             node_attrs={name: self.gathered(store) for name, store in nodes.items()},
             edge_attrs={kind: self.gathered(graph.edges[kind].data) for kind in ends},
         )

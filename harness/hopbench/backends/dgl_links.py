@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.backends.peer_sampler import Given, PeerSampler
+from hopbench.backends.peer_sampler import PeerSampler
+from hopbench.backends.translation import Given
 from hopbench.errors import InputError
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.schema import EdgeType
@@ -17,7 +18,7 @@ class _Excluded:
     The tables are made beforehand, as its `reverse_eids` would be, so a batch costs a few small lookups.
     """
 
-    def __init__(self, places: Any, tables: dict[Any, tuple[Any, Any, Any]], bare: bool) -> None:
+    def __init__(self, places: Any, tables: dict[Any, tuple[Any, ...]], bare: bool) -> None:
         self._places, self._tables, self._bare = places, tables, bare
 
     def __call__(self, seeds: Any) -> Any:
@@ -37,7 +38,7 @@ def _matches(peer: PeerSampler, kind: EdgeType, src: Array, dst: Array) -> tuple
     (heads, tails), width = peer.graph.edges(kind), peer.graph.schema.num_nodes[kind[2]]
     codes, wanted = heads.astype(np.int64) * width + tails, src.astype(np.int64) * width + dst
     order = np.argsort(codes, kind="stable")
-    starts, ends = (np.searchsorted(codes[order], wanted, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    starts, ends = np.searchsorted(codes[order], wanted), np.searchsorted(codes[order], wanted, "right")
     return order, starts, ends - starts
 
 
@@ -71,7 +72,7 @@ def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[
             for name, own in found.items()
         }
         places = torch.zeros(len(order), dtype=torch.int64).index_copy(0, seed_ids.long(), torch.arange(len(src)))
-        exclude = _Excluded(places, tables, bare)  # type: ignore[arg-type]
+        exclude = _Excluded(places, tables, bare)
     negatives = dgl.dataloading.negative_sampler
     rule = spec.negatives and (negatives.GlobalUniform if spec.negatives.strict else negatives.Uniform)
     made = dgl.dataloading.as_edge_prediction_sampler(

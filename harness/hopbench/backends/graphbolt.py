@@ -9,7 +9,8 @@ from typing import Any
 
 from hopbench.backends.dgl import DglFamily, DglSampler, seed_for_dgl
 from hopbench.backends.layers import Layer, join_layers
-from hopbench.backends.peer_sampler import Given, follow_owners
+from hopbench.backends.peer_sampler import follow_owners
+from hopbench.backends.translation import Given
 from hopbench.sampling.batch import Batch
 
 

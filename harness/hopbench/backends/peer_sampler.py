@@ -1,75 +1,27 @@
-"""What the frameworks' samplers share: our graphs and seeds in their terms, and their results in ours."""
+"""A framework's sampler behind our API."""
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from hopbench.backends.base import Setup
+from hopbench.backends.translation import Given, Translation
 from hopbench.checks.form import MalformedError
-from hopbench.errors import InputError
-from hopbench.graphs.arrays import Array, as_tensor, as_values
 from hopbench.graphs.graph import Graph
-from hopbench.graphs.schema import EdgeType
-from hopbench.graphs.times import edge_time_keys, float_times, is_fractional, is_timed, visible_spans
 from hopbench.sampling.base import check_key
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.blocks import Block, blocks_of
-from hopbench.sampling.seeds import Links, read_seeds
+from hopbench.sampling.seeds import read_seeds
 from hopbench.sampling.spec import WHOLE, Spec
 
 if TYPE_CHECKING:
     from hopbench.backends.peer import Peer
 
-_OF_NODES = ("node", "x", "num_sampled_nodes", "batch", "ptr", "node_attrs")
-_OF_EDGES = ("row", "col", "edge", "num_sampled_edges", "mirrored", "edge_attrs")
 
-
-@dataclass(frozen=True)
-class Given:
-    """Seeds as tensors, by the framework's type names. Times are whole numbers."""
-
-    ids: dict[Any, Any]  # nodes by node type, or two rows of ends under one edge type
-    time: Any = None  # by type likewise
-    label: Any = None
-
-    @property
-    def link_type(self) -> EdgeType | None:
-        return next((kind for kind in self.ids if isinstance(kind, tuple)), None)
-
-
-class PeerSampler:
-    """A framework's sampler behind our API.
-
-    The framework sees types and attributes named by their numbers, as it may not take a user's names: PyG
-    joins them with `__`, and GraphBolt with `:`. Features are the attribute `x`.
-    """
-
+class PeerSampler(Translation):
     def __init__(self, peer: "Peer", graph: Graph, spec: Spec, setup: Setup) -> None:
-        self.peer, self.graph, self.spec, self.setup = peer, graph, spec, setup
-        narrow = setup.tuned and self.gains_from_int32() and max(graph.num_nodes, graph.num_edges) < 2**31
-        self.id_dtype = np.int32 if narrow else np.int64
-        self.node_names = {name: f"n{number:06}" for number, name in enumerate(graph.node_types)}
-        self.edge_names = {
-            kind: (self.node_names[kind[0]], f"r{number:06}", self.node_names[kind[2]])
-            for number, kind in enumerate(graph.edge_types)
-        }
-        self.fanouts = {self.edge_names[kind]: list(hops) for kind, hops in spec.fanouts_by_type(graph.schema).items()}
-        self.link_type: EdgeType | None = None  # ours, once seeds that are links have been given
-        self._aliases = {
-            alias: name
-            for owner, named in (
-                ("node", map(graph.node_attrs, graph.node_types)),
-                ("edge", map(graph.edge_attrs, graph.edge_types)),
-            )
-            for number, name in enumerate(sorted({name for own in named for name in own}))
-            if (alias := f"{owner}_{number}")
-        }
-
-    def gains_from_int32(self) -> bool:
-        return False
+        super().__init__(graph, spec, setup)
+        self.peer = peer
 
     def seed(self, key: int) -> None:
         """Seed the framework's global generator."""
@@ -109,106 +61,9 @@ class PeerSampler:
         (result,) = self.bare([self.given(*checked)])()
         batch = self.to_batch(result)
         if self.spec.subgraph != WHOLE:
-            node, edge = (ids if self.graph.typed else {None: ids} for ids in (batch.node, batch.edge))
-            rows = (
-                {names[kind or next(iter(names))]: _take(arrays(kind), ids[kind]) for kind in ids}  # type: ignore[index, operator]
-                for names, arrays, ids in (
-                    (self.node_names, self.node_arrays, node),
-                    (self.edge_names, self.edge_arrays, edge),
-                )
-            )
-            gathered = self.named(Batch({}, {}, {}, {}, None, {}, {}, 0, "new", *rows))
-            batch.x, batch.node_attrs, batch.edge_attrs = gathered.x, gathered.node_attrs, gathered.edge_attrs
+            self.gather_into(batch)
         batch.key = key
         return batch
-
-    def given(self, seeds: Any, seed_time: Any) -> Given:
-        """Seeds as `sample` takes them, in the framework's terms. Nothing is checked."""
-        if isinstance(seeds, Links):
-            self.link_type = seeds.edge_type or self.graph.edge_types[0]
-            ids = {self.edge_names[self.link_type]: self.ids([seeds.src, seeds.dst])}
-            label = None if seeds.label is None else as_tensor(as_values(seeds.label, "label").copy())
-            return Given(ids, None if seed_time is None else dict.fromkeys(ids, self._time_keys(seed_time)), label)
-        by_type = (seeds if isinstance(seeds, Mapping) else {self.graph.node_types[0]: seeds}) or {
-            self.graph.node_types[0]: []
-        }
-        times = seed_time if isinstance(seed_time, Mapping) else dict.fromkeys(by_type, seed_time)
-        return Given(
-            {self.node_names[name]: self.ids(own) for name, own in by_type.items()},
-            None if seed_time is None else {self.node_names[name]: self._time_keys(times[name]) for name in by_type},
-        )
-
-    def ids(self, values: Any) -> Any:
-        return as_tensor(np.array(values, self.id_dtype))
-
-    def _time_keys(self, given: Any) -> Any:
-        """The frameworks take only whole times, so fractional ones are given as keys of the same order."""
-        times = np.asarray(given)
-        if times.dtype.kind == "f" and times.size and not is_fractional(self.graph):
-            raise InputError(f"{self.peer.name} needs whole seed times on a graph with whole times")
-        return as_tensor(visible_spans(times, is_fractional(self.graph), False, None)[:, 1].copy())
-
-    def seed_time(self, keys: Mapping[Any, Any]) -> Any:
-        """A batch's `seed_time`, from the framework's times by its type names."""
-        names = {theirs: name for name, theirs in self.node_names.items()}
-        times = {
-            names.get(kind): as_tensor(float_times(own.numpy())) if is_fractional(self.graph) else own
-            for kind, own in keys.items()
-        }
-        return times if self.graph.typed and self.link_type is None else times.popitem()[1]
-
-    def edge_tensors(self) -> dict[EdgeType, tuple[Any, Any]]:
-        """Each type's `(src, dst)`, in memory of the framework's own."""
-        ends = {name: self.graph.edges(kind) for kind, name in self.edge_names.items()}
-        return {name: (self.ids(src), self.ids(dst)) for name, (src, dst) in ends.items()}
-
-    def node_counts(self) -> dict[str, int]:
-        return {self.node_names[name]: count for name, count in self.graph.schema.num_nodes.items()}
-
-    def weight_tensors(self) -> dict[EdgeType, Any]:
-        """If the spec is weighted. The frameworks want weights on every type, and of one dtype."""
-        own = {kind: self.graph.weights(kind) for kind in self.edge_names if self.spec.weighted}
-        dtype = np.result_type(np.float32, *(weights for weights in own.values() if weights is not None))
-        return {
-            self.edge_names[kind]: as_tensor(
-                np.ones(self.graph.schema.num_edges[kind], dtype) if weights is None else weights.astype(dtype)
-            )
-            for kind, weights in own.items()
-        }
-
-    def time_tensors(self) -> dict[EdgeType, Any]:
-        """If the spec is temporal: the time of each edge of the types that have any."""
-        if not self.spec.temporal:
-            return {}
-        by_type = np.split(edge_time_keys(self.graph), self.graph.schema.edge_starts[1:-1])
-        timed = zip(self.graph.edge_types, by_type, strict=True)
-        return {self.edge_names[kind]: as_tensor(keys) for kind, keys in timed if is_timed(self.graph, kind)}
-
-    def node_arrays(self, name: str | None) -> dict[str, Array]:
-        """What is gathered for one of our node types, by the framework's names."""
-        own = {"x": self.graph.features(name)} | self._aliased("node", self.graph.node_attrs(name))
-        return {alias: rows for alias, rows in own.items() if rows is not None and self.spec.features}
-
-    def edge_arrays(self, kind: EdgeType | None) -> dict[str, Array]:
-        return self._aliased("edge", self.graph.edge_attrs(kind)) if self.spec.features else {}
-
-    def _aliased(self, owner: str, named: Mapping[str, Array]) -> dict[str, Array]:
-        return {
-            alias: named[name] for alias, name in self._aliases.items() if alias.startswith(owner) and name in named
-        }
-
-    def node_rows(self) -> dict[str, dict[str, Any]]:
-        """`node_arrays` of every type, in memory of the framework's own, as a user's would be."""
-        return {theirs: _take(self.node_arrays(name), None) for name, theirs in self.node_names.items()}
-
-    def edge_rows(self) -> dict[EdgeType, dict[str, Any]]:
-        return {theirs: _take(self.edge_arrays(kind), None) for kind, theirs in self.edge_names.items()}
-
-    def gathered(self, store: Any) -> dict[str, Any]:
-        """The features and attributes among a framework's data for one type."""
-        import torch
-
-        return {name: store[name] for name in ("x", *self._aliases) if name in store and torch.is_tensor(store[name])}
 
     def set_links(self, batch: Batch, index: Any, num_links: int, label: Any) -> None:
         """`label` may be that of the seed links alone, or None, where a framework tells negatives by their place."""
@@ -220,23 +75,6 @@ class PeerSampler:
             label = torch.cat([label, label.new_zeros(index.shape[1] - num_links, *label.shape[1:])])
         batch.link_index, batch.num_links, batch.link_label = index.long(), num_links, label
         batch.link_type = self.link_type if self.graph.typed else None
-
-    def named(self, batch: Batch) -> Batch:
-        """A batch of dicts by the framework's names, under the graph's own names or, if it has no types, bare."""
-        batch.x = {name: own.pop("x") for name, own in (batch.node_attrs or {}).items() if "x" in own}
-        for field in ("node_attrs", "edge_attrs"):
-            stores = getattr(batch, field) or {}
-            renamed = {
-                kind: {self._aliases[alias]: rows for alias, rows in own.items()} for kind, own in stores.items()
-            }
-            setattr(batch, field, renamed if any(renamed.values()) else None)
-        for field in (*_OF_NODES, *_OF_EDGES):
-            names: Mapping[Any, Any] = self.node_names if field in _OF_NODES else self.edge_names
-            if (values := getattr(batch, field)) is not None:
-                own = {name: values[theirs] for name, theirs in names.items() if theirs in values}
-                setattr(batch, field, own if self.graph.typed else next(iter(own.values()), None))
-        batch.x, batch.frontier = None if isinstance(batch.x, dict) and not batch.x else batch.x, self.spec.frontier
-        return batch
 
     def count_seeds_only(self, batch: Batch, seeds: Mapping[str, int]) -> None:
         """The frameworks give no counts for induced and bidirectional batches, and only the seeds' is checked."""
@@ -271,8 +109,3 @@ def worker_options(setup: Setup, init: Callable[[int], None] | None) -> dict[str
         "persistent_workers": setup.tuned,
         "worker_init_fn": init,
     }
-
-
-def _take(arrays: Mapping[str, Array], ids: Any) -> dict[str, Any]:
-    """Copies of the arrays, or of their rows at `ids`, as tensors."""
-    return {name: as_tensor(rows.copy() if ids is None else rows[ids.numpy()]) for name, rows in arrays.items()}

@@ -5,9 +5,10 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from hopbench.backends.peer import Peer
-from hopbench.backends.peer_sampler import Given, PeerSampler, worker_options
+from hopbench.backends.peer_sampler import PeerSampler, worker_options
 from hopbench.backends.pyg_results import from_data, from_output
 from hopbench.backends.small_graphs import PygBatcher
+from hopbench.backends.translation import Given
 from hopbench.errors import InputError
 from hopbench.sampling.batch import Batch
 

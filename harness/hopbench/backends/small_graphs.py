@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.backends.peer_sampler import Given, PeerSampler, worker_options
+from hopbench.backends.peer_sampler import PeerSampler, worker_options
+from hopbench.backends.translation import Given
 from hopbench.graphs.arrays import Array, as_tensor
 from hopbench.graphs.collection import GraphCollection, require_collection
 from hopbench.sampling.batch import Batch

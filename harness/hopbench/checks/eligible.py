@@ -1,6 +1,6 @@
 """Which in-edges each node of a batch may be given, worked out from the edge list as it was given."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -70,21 +70,25 @@ class Eligible:
     def violations(self, label: str, cols: Array, ids: Array) -> Iterator[Violation]:
         """The rules that these edges break by being there at all."""
         src, dst = self._graph.edges(self._kind)
-        rules: list[tuple[str, Array, str]] = []
-        if self.weights is not None:
-            rules.append(("zero-weight", self.weights[ids] == 0, "has weight 0"))
-        if self._pairs:
-            rules.append(("excluded", np.isin(ids, self._excluded), "is a seed link, or its reverse"))
-        if self._seed_times is not None and (times := self._edge_times(ids)) is not None:
-            latest, when = self._seed_times[cols], "has time {time}, and its seed {seed}"
-            rules.append(("future", times >= latest if self._spec.strict_time else times > latest, when))
-            if self._spec.window is not None:
-                rules.append(("window", times < self._earliest[cols], when))
-        for rule, wrong, problem in rules:
+
+        def first_of(rule: str, wrong: Array, problem: Callable[[int], str]) -> Iterator[Violation]:
             if wrong.any():
-                at = int(wrong.argmax())
-                problem = problem.format(time=times[at], seed=latest[at]) if "{" in problem else problem  # type: ignore[index]
-                yield Violation(rule, f"{label}edge {src[ids[at]]}>{dst[ids[at]]} (id {ids[at]}) {problem}")
+                edge = ids[at := int(wrong.argmax())]
+                yield Violation(rule, f"{label}edge {src[edge]}>{dst[edge]} (id {edge}) {problem(at)}")
+
+        if self.weights is not None:
+            yield from first_of("zero-weight", self.weights[ids] == 0, lambda _: "has weight 0")
+        if self._pairs:
+            yield from first_of("excluded", np.isin(ids, self._excluded), lambda _: "is a seed link, or its reverse")
+        if self._seed_times is not None:
+            times, latest = np.asarray(self._edge_times(ids)), self._seed_times[cols]
+
+            def when(at: int) -> str:
+                return f"has time {times[at]}, and its seed {latest[at]}"
+
+            yield from first_of("future", times >= latest if self._spec.strict_time else times > latest, when)
+            if self._spec.window is not None:
+                yield from first_of("window", times < self._earliest[cols], when)
 
     def later_than(self, cols: Array, ids: Array) -> Array:
         """How many eligible edges of its destination are later than each of these. Ties do not count."""
@@ -107,7 +111,7 @@ class Eligible:
         window, times = self._spec.window or 0, self._seed_times
         if times.dtype.kind == "f" or self._sorted.times.dtype.kind == "f":
             return times - float(window)
-        return np.maximum(times.astype(object) - int(window), -(2**63)).astype(np.int64)  # type: ignore[no-any-return]
+        return np.asarray(np.maximum(times.astype(object) - int(window), -(2**63)), np.int64)
 
     @cached_property
     def _bounds(self) -> tuple[Array, Array]:
@@ -116,7 +120,8 @@ class Eligible:
             end = np.searchsorted(own.times, self._seed_times, "left" if self._spec.strict_time else "right")
             if self._spec.window is not None:
                 first = np.minimum(np.searchsorted(own.times, self._earliest), end)
-        return tuple(np.searchsorted(own.keys, self._nodes * own.width + rank) for rank in (first, end))  # type: ignore[return-value]
+        rows = self._nodes * own.width
+        return np.searchsorted(own.keys, rows + first), np.searchsorted(own.keys, rows + end)
 
     @cached_property
     def _excluded(self) -> Array:

@@ -62,7 +62,7 @@ def read_batch(schema: Schema, spec: Spec, batch: object) -> tuple[dict[str, Nod
         if spec.subgraph == "bidirectional":
             mirrored = read_array(field_by_type(schema, batch, "mirrored", schema.edge_types)[kind], f"{label}mirrored")
             size = max(size, schema.num_edges[spec.reverse_of(schema, kind) or kind])
-            if (mirrored.dtype, mirrored.shape) != (bool, rows.shape):
+            if mirrored.dtype != bool or mirrored.shape != rows.shape:
                 raise MalformedError("form", f"{label}mirrored must be one bool for each edge")
         ids = read_ids(edge[kind], f"{label}edge", size, "the graph's edges")
         if not len(rows) == len(cols) == len(ids):

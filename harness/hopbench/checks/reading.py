@@ -11,6 +11,7 @@ from hopbench.checks.eligible import Eligible
 from hopbench.checks.form import Edges, MalformedError, Nodes, read_array, read_batch, read_ids
 from hopbench.errors import InputError, quote
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.collection import require_collection
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
 from hopbench.sampling.seeds import Links, Seeds, read_seeds
@@ -39,7 +40,7 @@ class Reading:
         blank, schema = cls.of(graph, spec, like, batch), graph.schema
         seeds: Any
         if spec.subgraph == WHOLE:
-            seeds = read_ids(getattr(batch, "graph", None), "graph", len(graph), "the graphs")  # type: ignore[arg-type]
+            seeds = read_ids(getattr(batch, "graph", None), "graph", len(require_collection(graph)), "the graphs")
         elif like.relation is not None:
             src, dst = (ids[: blank.num_links] for ids in blank.pairs)
             label = None if like.label is None else read_array(getattr(batch, "link_label", None), "link_label")

@@ -68,7 +68,7 @@ def _without_idle_nodes(case: Case) -> Case:
 
     def renumbered(key: Any, ids: Any) -> Array:
         if isinstance(key, str):
-            return np.searchsorted(used[key], ids)
+            return np.asarray(np.searchsorted(used[key], ids))
         return np.stack([np.searchsorted(used[key[2 * end]], ids[:, end]) for end in (0, 1)], axis=1)
 
     return replace(

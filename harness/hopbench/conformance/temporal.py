@@ -19,8 +19,8 @@ _WAYS = [{"strict_time": strict, "subgraph": shape} for strict in (False, True) 
 
 
 def _timed(case: Case, times: Any, seed_time: Any, **options: Any) -> Case:
-    timing = {"values": {"time": {EDGE: np.array(times)}}, "seed_times": {NODE: np.array(seed_time)}}
-    return replace(case, options={"temporal": "uniform", **options}, **timing)  # type: ignore[arg-type]
+    values, seed_times = {"time": {EDGE: np.array(times)}}, {NODE: np.array(seed_time)}
+    return replace(case, options={"temporal": "uniform", **options}, values=values, seed_times=seed_times)
 
 
 def _randoms(field: str = "time", mode: bool = False, **options: Any) -> list[Case]:

@@ -41,7 +41,7 @@ def pyg_structure(data: Any) -> Parts:
     """The nodes and edges alone."""
     if not is_pyg(data):
         raise InputError(f"expected PyG's Data or HeteroData, not {quote(data)}")
-    edges = {}
+    edges: dict[Any, Any] = {}
     for store in data.edge_stores:
         if (ends := store.get("edge_index")) is None and ("adj_t" in store or "adj" in store):
             raise InputError("the graph is held as a sparse matrix: set edge_index in place of adj_t")

@@ -136,7 +136,7 @@ def _fits(schema: Schema, arrays: Mapping[str, Array], name: str) -> bool:
     if field.endswith("_starts"):
         wanted = [f"node_starts/{number}" for number in range(len(schema.node_types))]
         wanted += [f"edge_starts/{number}" for number in range(len(schema.edge_types))]
-        same = all((arrays[each].dtype, arrays[each].shape) == (np.int64, (len(array),)) for each in wanted)
+        same = all(arrays[each].dtype == np.int64 and arrays[each].shape == (len(array),) for each in wanted)
         return same and (array[0], array[-1]) == (0, count) and bool((array[:-1] <= array[1:]).all())
     one_number = array.ndim == 1 and array.dtype.kind in "if"
     return len(array) == count and (is_tensor_dtype(array.dtype) if field in ROW_FIELDS else one_number)

@@ -80,9 +80,13 @@ class PygLoader:
         self._seeds = read_seeds(graph, self._sampler.spec, seeds, seed_time)
         in_workers = has_threads and filter_per_worker is not False
         self._filler = Filler(data, num_hops, 1 if in_workers else threads, about_seeds)
-        place = "worker_transform" if in_workers else "transform"
         self._loader = Loader(
-            self._sampler, seeds, seed_time=seed_time, **{place: self._filler}, **options.for_loader()
+            self._sampler,
+            seeds,
+            seed_time=seed_time,
+            transform=None if in_workers else self._filler,
+            worker_transform=self._filler if in_workers else None,
+            **options.for_loader(),
         )
         self._options, self.transform = options, transform
         self.batch_size, self.num_workers, self.drop_last = options.batch_size, options.num_workers, options.drop_last
@@ -144,6 +148,6 @@ def _fanouts(graph: Graph, given: Any) -> tuple[Any, int]:
             )
         except ValueError as error:
             raise InputError(f"num_neighbors does not fit the graph: {error}") from None
-    hops = next(iter(given.values()), []) if isinstance(given, dict) else given
+    hops: Any = next(iter(given.values()), []) if isinstance(given, dict) else given
     num_hops = len(hops) if hasattr(hops, "__len__") else 1
     return given if num_hops else [0], num_hops

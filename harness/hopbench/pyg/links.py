@@ -66,11 +66,14 @@ class LinkNeighborLoader(PygLoader):
         graph = graph_of(data, weight_attr, time_attr)
         kind, (src, dst) = _seed_links(graph, edge_label_index)
         given_ids = None if options.input_id is None else torch.as_tensor(options.input_id).cpu()
+        rules |= {"weighted": weight_attr is not None, "negatives": negatives, "exclude": exclude}
+        seeds, times, about_seeds = (
+            Links(src, dst, label, kind),
+            on_cpu(edge_label_time),
+            partial(_about_seeds, is_triplet, given_ids),
+        )
         super().__init__(
-            *(data, graph, num_neighbors),
-            rules | {"weighted": weight_attr is not None, "negatives": negatives, "exclude": exclude},
-            *(Links(src, dst, label, kind), on_cpu(edge_label_time), partial(_about_seeds, is_triplet, given_ids)),
-            *(transform, filter_per_worker, options),
+            data, graph, num_neighbors, rules, seeds, times, about_seeds, transform, filter_per_worker, options
         )
         self.edge_label_index = edge_label_index
 

@@ -50,16 +50,13 @@ class NeighborLoader(PygLoader):
             raise InputError(f"the seeds have no {quote(time_attr)} of their own: pass input_time")
         given_ids = options.input_id if options.input_id is not None or not was_mask else ids
         about_seeds = partial(_about_seeds, name, None if given_ids is None else torch.as_tensor(given_ids).cpu())
+        rules["weighted"], seeds, times = (
+            weight_attr is not None,
+            ids if name is None else {name: ids},
+            on_cpu(input_time),
+        )
         super().__init__(
-            *(data, graph, num_neighbors, rules | {"weighted": weight_attr is not None}),
-            *(
-                ids if name is None else {name: ids},
-                on_cpu(input_time),
-                about_seeds,
-                transform,
-                filter_per_worker,
-                options,
-            ),
+            data, graph, num_neighbors, rules, seeds, times, about_seeds, transform, filter_per_worker, options
         )
         self.input_nodes, self.input_time = input_nodes, input_time
 
@@ -68,13 +65,10 @@ def _input_nodes(graph: Graph, given: Any) -> tuple[str | None, Any, bool]:
     """The seeds' type if the graph has types, their ids, and whether they came as a mask."""
     name = None
     if graph.typed:
-        name, given = (
-            (given, None)
-            if isinstance(given, str)
-            else given
-            if isinstance(given, list | tuple) and len(given) == 2
-            else (None, None)
-        )
+        if isinstance(given, str):
+            name, given = given, None
+        elif isinstance(given, list | tuple) and len(given) == 2:
+            name, given = given
         if not isinstance(name, str):
             raise InputError(
                 f"input_nodes of a HeteroData need a node type, as in ({quote(graph.node_types[0])}, ids): "

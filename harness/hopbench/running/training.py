@@ -41,7 +41,7 @@ class Trainer:
         labels = torch.cat([inputs[name][: len(rows), :CLASSES].argmax(dim=1) for name, rows in hidden.items()])
         loss = functional.cross_entropy(torch.cat(list(hidden.values())), labels)
         self._optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         self._optimiser.step()
         return loss.item()
 

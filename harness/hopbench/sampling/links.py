@@ -65,8 +65,13 @@ class LinkRules:
             nodes, places = (ids, np.arange(len(ids))) if self._spec.disjoint else np.unique(ids, return_inverse=True)
             lists[schema.node_number(name)] = nodes
             index.append(places)
-        fields = {"link_index": np.concatenate(index).reshape(2, -1), "link_label": label, "num_links": len(seeds)}
-        fields |= {"link_type": self._kind if schema.typed else None, "seed_time": time}
+        fields = {
+            "link_index": np.concatenate(index).reshape(2, -1),
+            "link_label": label,
+            "link_type": self._kind if schema.typed else None,
+            "num_links": len(seeds),
+            "seed_time": time,
+        }
         return Ends(lists, None if time is None else np.tile(time, 2), self._excluded(*seeds.lists), fields)
 
     def _excluded(self, src: Array, dst: Array) -> tuple[Array, Array] | None:

@@ -83,7 +83,8 @@ class NeighborSampler(NativeSampler):
         if not timed and not self._spec.weighted:
             return Index(*self._graph.index())
         arrays = _derived(self._graph, self._indexes, sampling_index, timed, self._spec.weighted)
-        return Index(*map(arrays.get, Index._fields[:4]), longest_row=int(arrays["longest_row"][0]))  # type: ignore[misc]
+        times, totals, longest_row = arrays.get("times"), arrays.get("totals"), int(arrays["longest_row"][0])
+        return Index(arrays["offsets"], arrays["in_edges"], times, totals, longest_row)
 
     def _link_rules(self, relation: int, timed: bool) -> LinkRules:
         if (relation, timed) not in self._made:

@@ -129,7 +129,7 @@ class CpuSampler:
         spans[:-1, 0], spans[:-1, 1] = space.relations["at"], space.relations["at"] + space.relations["count"]
         sizes, node_counts = (spans[:, 1] - spans[:, 0]).tolist(), space.lists["count"].tolist()
         room = [sizes[number] + sizes[each.reverse] for number, each in enumerate(self._rules.relations)]
-        scratch, staged, counts = space.scratch("pairs", 2 * sum(room)).reshape(-1, 2), [], []
+        scratch, staged, counts = space.scratch("pairs", 2 * sum(room)).reshape(-1, 2), [], list[int]()
         for number, relation in enumerate(self._rules.relations):
             starts = np.zeros(node_counts[relation.destination] + 2, np.int64)
             own, last_seen = scratch[sum(counts) :], np.full(node_counts[relation.source], -1, np.int32)

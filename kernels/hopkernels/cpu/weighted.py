@@ -5,6 +5,8 @@ Weights are whole numbers here, held as running totals that wrap around: edge p 
 the edge that this unit belongs to. Nothing is rounded and nothing is tried twice, however skewed the row.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hopkernels.cpu.intrinsics import prefetch, select
@@ -60,7 +62,7 @@ def pick_weighted(
 
 
 @step
-def _weight(totals: Array, first: int, end: int) -> np.int64:
+def _weight(totals: Array, first: int, end: int) -> Any:
     return np.int64(totals[np.uint64(end)] - totals[np.uint64(first)])
 
 

@@ -4,7 +4,8 @@ SciPy's reader is not used: it takes `2,5` for 2, and passes over what follows a
 """
 
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,15 +27,9 @@ _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 def is_matrix_market(path: Path) -> bool:
     if ".mtx" in [suffix.lower() for suffix in path.suffixes]:
         return True
-    return any(_first_line(block)[1].lower().startswith(_BANNER) for block in _first_block(path))
-
-
-def _first_block(path: Path) -> list[Lines]:
     blocks: Any = read_lines(path, detect_encoding(path, first_block_only=True), errors="replace")
-    try:
-        return [block for block in [next(blocks, None)] if block]
-    finally:
-        blocks.close()
+    with closing(blocks):
+        return any(_first_line(block)[1].lower().startswith(_BANNER) for block in islice(blocks, 1))
 
 
 def _first_line(block: Lines) -> tuple[int, str]:
@@ -45,11 +40,10 @@ def _first_line(block: Lines) -> tuple[int, str]:
 def read_matrix_market(path: Path, options: ReadOptions) -> tuple[Graph, list[str]]:
     options.allow_only(("weight", "time"), f"{path} is a Matrix Market file")
     blocks = read_lines(path, detect_encoding(path))
-    first = next(blocks, None)
-    field, symmetry = _banner(path, *(_first_line(first) if first else (1, "")))
-    (rows, columns, count), entries = _sizes(
-        path, (own.where(~own.matching(r"^\s*(%|$)")) for own in chain([first], blocks))
-    )  # type: ignore[union-attr]
+    first = list(islice(blocks, 1))
+    field, symmetry = _banner(path, *(_first_line(first[0]) if first else (1, "")))
+    uncommented = (own.where(~own.matching(r"^\s*(%|$)")) for own in chain(first, blocks))
+    (rows, columns, count), entries = _sizes(path, uncommented)
     (heads, tails, *values), blame = split_rows(path, entries, r"\s+", 2 + _VALUES[field])
     if len(heads) != count:
         raise InputError(f"{path} declares {count:,} entries and has {len(heads):,}: it is cut short, or was edited")

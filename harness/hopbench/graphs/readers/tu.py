@@ -55,10 +55,8 @@ def read_tu(prefix: Path, options: ReadOptions) -> tuple[GraphCollection, list[s
     nodes, edges, graphs = (_fields(prefix, owner, count) for owner, count in counts.items())
     notes = [f"a TU folder of {counted(counts['graph'], 'graph')}"]
     parts = [nodes.pop("attributes").reshape(len(member), -1)] if "attributes" in nodes else []
-    notes += [
-        "features are "
-        + " and then ".join(["the nodes' attributes"] * len(parts) + ["their labels, one-hot"] * len(nodes))
-    ] * bool(parts or nodes)
+    made_of = ["the nodes' attributes"] * len(parts) + ["the nodes' labels, one-hot"] * len(nodes)
+    notes += [f"features are {' and then '.join(made_of)}"] * bool(made_of)
     parts += [_one_hot(own) for own in nodes["label"].reshape(len(member), -1).T] if nodes else []
     if "label" in graphs and graphs["label"].ndim == 1:
         graphs["y"] = np.unique(graphs["label"], return_inverse=True)[1]
@@ -71,8 +69,8 @@ def read_tu(prefix: Path, options: ReadOptions) -> tuple[GraphCollection, list[s
         node_attrs=nodes,
         edge_attrs={name: rows[order] for name, rows in edges.items()},
     )
-    sizes = (np.bincount(own, minlength=counts["graph"]) for own in (member, member[src]))
-    return GraphCollection.from_packed(graph, *sizes, graph_attrs=graphs), notes  # type: ignore[misc]
+    num_nodes, num_edges = (np.bincount(own, minlength=counts["graph"]) for own in (member, member[src]))
+    return GraphCollection.from_packed(graph, num_nodes, num_edges, graphs), notes
 
 
 def _columns(path: Path, width: int | None = None) -> tuple[list[Any], Blame]:
