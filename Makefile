@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill
+.PHONY: run setup test test-commands test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -17,9 +17,12 @@ test: $(READY)  ## lint, type-check and test
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -p no:benchmark
 
+test-commands: $(READY)  ## run `hopbench run` and `hopbench check` end to end, on native and on faulty backends
+	$(BIN)/pytest tests/commands --numprocesses 2 -p no:benchmark
+
 test-peers: $(READY)  ## install the real peers, and test their adapters and what the checks find in them
 	$(BIN)/hopbench peers install
-	$(BIN)/pytest tests/peers
+	$(BIN)/pytest tests/peers --numprocesses 2 --dist loadfile -p no:benchmark
 
 test-browser: $(READY)  ## drive the dashboard in Chromium, which must be installed
 	$(BIN)/pytest tests/browser

@@ -14,8 +14,18 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
-    """Tests never touch the user's cache, and always compile today's kernels."""
-    os.environ["HOPBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    """Tests never touch the user's cache, and always compile today's kernels. One run's workers share theirs."""
+    own = tmp_path_factory.getbasetemp()
+    os.environ["HOPBENCH_CACHE"] = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
+
+
+@pytest.fixture
+def keep_the_thread_count():
+    import torch
+
+    threads = torch.get_num_threads()
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,6 @@ import math
 from functools import cache
 
 import pytest
-import torch
 from scipy.stats import binom
 
 import hopbench as hb
@@ -61,7 +60,7 @@ CAUGHT_BY = {
     "SwapsLinkEnds": ["link-pairs"],
     "OneNegativeOnly": ["negatives"],
     "LooseWhenStrict": ["strict-negatives"],
-    "ReplaysNegatives": ["negative-draws"],
+    "ReplaysItsDraws": ["negative-draws"],
     "LeaksTheSeedLink": ["seed-links"],
     "LeaksTheReverse": ["seed-links"],
     "ExcludesAfterDrawing": ["excluded-fanout"],
@@ -75,12 +74,7 @@ CAUGHT_BY = {
 # These repeat the fork checks with workers that are slow to start. `make test-peers` runs them on native.
 QUICK = [check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver"))]
 
-
-@pytest.fixture(autouse=True)
-def _keep_the_thread_count():
-    threads = torch.get_num_threads()
-    yield
-    torch.set_num_threads(threads)
+pytestmark = pytest.mark.usefixtures("keep_the_thread_count")
 
 
 def outcome(sampler, check):

@@ -183,7 +183,7 @@ def test_the_notes_account_for_what_was_left_out(tmp_path):
         "line 1 skipped as a title: 'Votes'",
         "line 2 is a header: 'who', 'whom', 'when'",
         "column 1 is the source, column 2 is the destination",
-        "not used: column 3",
+        "not used: column 3 (--weight and --time can choose one)",
         "1 comment skipped",
         "ids from 3 to 5 are numbered from 0 in sorted order",
     ]

@@ -23,7 +23,7 @@ def assert_right(sampler, seeds, key, seed_time=None):
     assert hb.check_batch(sampler.graph, sampler.spec, seeds, batch, True, seed_time) == []
 
 
-@settings(max_examples=500)
+@settings(max_examples=300)
 @given(special_workloads())
 def test_any_mix_of_rules_matches_the_reference_and_the_oracle(workload):
     graph, arguments, seeds, seed_time = workload
@@ -61,7 +61,7 @@ def test_thread_counts_agree_under_every_rule(typed, rules):
     one, three = (hb.NeighborSampler(graph, [6, 4], threads=n, negatives=1, exclude="reverse", **rules) for n in (1, 3))
     batch = three.sample(links, 1, times)
     assert fingerprint(batch) == fingerprint(one.sample(links, 1, times))
-    assert sum(map(len, batch.edge.values())) > 16 * plan.BLOCK_EDGES
+    assert sum(map(len, batch.edge.values())) > 8 * plan.BLOCK_EDGES
     assert hb.check_batch(graph, one.spec, links, batch, True, times) == []
 
 

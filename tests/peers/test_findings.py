@@ -11,7 +11,7 @@ from support.commands import side_by_side
 BAD_IDS = {"huge-id", "id-past-end", "negative-id"}
 DEFECTS = {
     "native": set(),
-    "pyg-lib": {"repeated-seeds", "hubs", "hubs-replace", "threaded-typed", *BAD_IDS},
+    "pyg-lib": {"repeated-seeds", "hubs", "hubs-replace", "threaded-typed", "zero-weights", "time-bound", *BAD_IDS},
     "torch-sparse": {
         "neighbours",
         "subsets",
@@ -21,8 +21,8 @@ DEFECTS = {
         "threaded-typed",
         *BAD_IDS,
     },
-    "dgl": {"workers-fork", "epochs-fork", "source-types", *BAD_IDS},
-    "graphbolt": {"workers-fork", "no-edges", "sink-types"},
+    "dgl": {"workers-fork", "epochs-fork", "source-types", "excluded-fanout", *BAD_IDS},
+    "graphbolt": {"workers-fork", "no-edges", "sink-types", "excluded-fanout"},
 }
 
 
@@ -55,6 +55,8 @@ def test_native_passes_every_check(found):
         ("torch-sparse", "neighbours", r"3 in-edges; fanouts 1 \| neighbour 3 of 3 .* \| 0% \(0 of"),
         ("pyg-lib", "hubs", r"40,000 in-edges.* \| the first half .* \| 6[01](\.\d+)?%"),
         ("pyg-lib", "repeated-seeds", r"seeds 0 0.* \| edge 0>0 is not in the graph"),
+        ("pyg-lib", "zero-weights", r"weights 0;.* \| no edge of weight 0 \| edge 1>0"),
+        ("dgl", "excluded-fanout", "1 edges, not 2"),
         ("dgl", "workers-fork", "share 10 of their 10 edges"),
         ("dgl", "epochs-fork", "share 10 of their 10 edges"),
         ("graphbolt", "workers-fork", "share 10 of their 10 edges"),

@@ -1,6 +1,7 @@
 import shlex
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import hopbench as hb
@@ -85,8 +86,9 @@ def test_a_changed_graph_is_not_resumed(tmp_path):
 @pytest.mark.parametrize(("batch_size", "shape", "shared"), [(100, (8, 100), 8), (900, (8, 900), 8), (4, (8, 4), 0),
                                                              (10**13, (8, 2000), 8)])  # fmt: skip
 def test_an_epoch_has_full_batches_of_distinct_seeds(tiny, batch_size, shape, shared):
-    rows, leading = epoch_seeds(tiny, replace(CELL, batch_size=batch_size))
-    assert (rows.shape, leading) == (shape, shared)
+    epoch = epoch_seeds(tiny, replace(CELL, batch_size=batch_size))
+    rows = np.stack([seeds.lists[0] for seeds in epoch.batches()])
+    assert (rows.shape, epoch.shared) == (shape, shared)
     assert {len(set(row)) for row in rows.tolist()} == {shape[1]}
     assert (rows[:, :shared] == rows[0, :shared]).all()
     assert len(set(rows[:, shared])) > 1
@@ -170,7 +172,7 @@ def test_a_label_is_not_resumed_with_another_interpreter():
 
 def test_only_a_whole_check_of_the_same_file_counts_as_clean(tmp_path):
     (path := tmp_path / "mine.py").write_text("one")
-    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, {})
+    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, [], {})
     for check in CHECKS:
         assert recall(mine, {}) is None
         remember(mine, {}, check.name, defect=False)

@@ -68,3 +68,12 @@ def test_blocks_need_hops_and_dgl(tiny):
         hb.NeighborSampler(tiny, [2], subgraph="induced").sample([0]).to_dgl_blocks()
     with pytest.raises(hb.InputError, match="need DGL"):
         hb.NeighborSampler(tiny, [2]).sample([0]).to_dgl_blocks()
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("width", [4, 100, 127])
+def test_a_large_gather_is_right_whether_or_not_it_is_streamed(width, threads):
+    rows = np.random.RandomState(0).rand(3_000, width).astype(np.float32)
+    seeds = np.arange(2**22 // (4 * width)) * 7 % 3_000
+    batch = hb.NeighborSampler(hb.Graph.from_edges([], [], features=rows), [0], threads=threads).sample(seeds)
+    assert np.array_equal(batch.x, rows[seeds])

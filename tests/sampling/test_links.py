@@ -95,7 +95,7 @@ def test_the_stream_of_negatives_is_pinned():
     links, drawn = hb.Links([3, 7], [4, 8]), []
     for mode, strict in (("triplet", False), ("binary", False), ("triplet", True), ("binary", True)):
         drawn += negatives(hb.NeighborSampler(RING, [1], negatives=hb.Negatives(1, mode, strict)).sample(links, 5))
-    assert drawn == "PIN"
+    assert drawn == [(3, 13), (7, 78), (183, 13), (41, 78), (3, 79), (7, 79), (77, 193), (13, 167)]
 
 
 TWO_WAYS_BACK = hb.Graph.from_typed_edges(dict.fromkeys([BUYS, BOUGHT, ("item", "seen_by", "user")], ([0], [0])))

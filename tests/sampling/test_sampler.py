@@ -28,7 +28,6 @@ def test_edge_ids_are_input_rows_and_parallel_edges_are_kept():
         "row": [1, 2, 1],
         "col": [0, 0, 0],
         "edge": [0, 2, 3],
-        "x": None,
         "num_sampled_nodes": [1, 2],
         "num_sampled_edges": [3],
     }
@@ -148,7 +147,7 @@ def test_bad_typed_seeds(shop, seeds, message):
         ({"frontier": "old"}, "unknown frontier 'old': use one of 'new', 'all'"),
         ({"replace": "False"}, "True or False"),
         ({"threads": 0}, "threads must be"),
-        ({"weighted": True}, "not available"),
+        ({"subgraph": "whole"}, "unknown subgraph"),
         ({"device": "cuda"}, "not available"),
         ({"graph": "tiny"}, "expected a Graph"),
     ],
@@ -158,7 +157,7 @@ def test_bad_arguments(shop, arguments, message):
         hb.NeighborSampler(**{"graph": shop, "fanouts": [1], **arguments})
 
 
-@pytest.mark.parametrize("arguments", [{"key": 1.5}, {"key": 2**64}, {"seed_time": [1]}])
+@pytest.mark.parametrize("arguments", [{"key": 1.5}, {"key": 2**64}])
 def test_bad_sample_arguments(arguments):
     with pytest.raises(hb.HopbenchError, match=next(iter(arguments))):
         hb.NeighborSampler(star(2), [1]).sample([0], **arguments)

@@ -387,6 +387,11 @@ class FlattensWeights(Altered):
         return _changed(graph, "weight", lambda own: own**0.8)
 
 
+class IgnoresWeights(Altered):
+    def spec(self, spec):
+        return replace(spec, weighted=False)
+
+
 class LeaksTheFuture(Altered):
     def graph(self, graph):
         return _changed(graph, "time", lambda own: own - 1)
@@ -455,7 +460,7 @@ class LooseWhenStrict(Altered):
         return replace(spec, negatives=replace(spec.negatives, strict=False))
 
 
-class ReplaysNegatives(Altered):
+class ReplaysItsDraws(Altered):
     def draw(self, sampler, seeds, key, seed_time):
         return sampler.sample(seeds, 0)
 

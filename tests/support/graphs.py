@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import hopbench as hb
 from hopbench.graphs.arrays import as_values
 
-FIELDS = [field.name for field in fields(hb.Batch) if field.name not in ("key", "input_id")]
+FIELDS = [field.name for field in fields(hb.Batch) if field.name not in ("key", "frontier", "input_id")]
 
 
 def star(size):
@@ -22,7 +22,7 @@ def plain(batch):
             return {name: convert(item) for name, item in value.items()}
         return value.tolist() if hasattr(value, "tolist") else value
 
-    return {name: convert(getattr(batch, name)) for name in FIELDS}
+    return {name: convert(getattr(batch, name)) for name in FIELDS if getattr(batch, name) is not None}
 
 
 def fingerprint(batch):

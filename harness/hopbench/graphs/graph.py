@@ -4,6 +4,7 @@ import os
 import uuid
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +106,7 @@ class Graph(Shared):
         arrays = {name: array for name, array in {**self.contents.arrays, **changes}.items() if array is not None}
         return Graph.of(store.Contents(uuid.uuid4().hex, self.schema, arrays))
 
-    @property
+    @cached_property
     def schema(self) -> Schema:
         return self.contents.schema
 

@@ -24,6 +24,8 @@ MAX_THREADS = 1024
 
 def check_key(name: str, key: object) -> int:
     """Any 64-bit integer, signed or not, as an unsigned one."""
+    if type(key) is int and 0 <= key < 2**64:  # the usual case, which is worth a few microseconds
+        return key
     return whole_number(name, key, -(2**63), 2**64 - 1) % 2**64
 
 
@@ -54,9 +56,9 @@ class NativeSampler:
         The same key gives the same draws, so give each batch its own. `Loader` does that. With `seed_time`,
         no edge is later than its seed.
         """
-        checked = read_seeds(self._graph, self._spec, seeds, seed_time)
-        warn_of_dead_ends(self._graph.schema, self._spec, checked)
-        return self.sample_packed(checked, check_key("key", key), self._buffers).unpack(self._graph.schema, self._spec)
+        checked, schema = read_seeds(self._graph, self._spec, seeds, seed_time), self._graph.schema
+        warn_of_dead_ends(schema, self._spec, checked)
+        return self.sample_packed(checked, check_key("key", key), self._buffers).unpack(schema, self._spec)
 
     def prepare(self, seeds: Seeds) -> None:
         """Build the indexes that such seeds need, so that workers share them."""
@@ -77,6 +79,8 @@ class NativeSampler:
         raise NotImplementedError
 
     def _gather(self, drawn: Drawn, seeds: Seeds, out: Allocator) -> dict[str, Array]:
+        if not self._attributes:
+            return {}
         from hopkernels.cpu.gather import gather
 
         arrays, gathered = self._graph.contents.arrays, {}

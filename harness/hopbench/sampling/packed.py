@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -23,35 +23,48 @@ class Packed:
 
     def unpack(self, schema: Schema, spec: Spec) -> Batch:
         """The `Batch` over these arrays. Nothing is copied."""
-        drawn, typed = self.drawn, schema.typed
+        from torch import from_numpy
 
-        def split(names: Sequence[Any], totals: list[list[int]], array: Array | None) -> Any:
-            if array is None or not typed:
-                return _tensors(array)
-            return dict(zip(names, as_tensor(array).split_with_sizes(totals[-1]), strict=True))
-
-        def counts(names: Sequence[Any], totals: list[list[int]]) -> Any:
-            added = [[after - before for before, after in pairwise((0, *own))] for own in zip(*totals, strict=True)]
-            return dict(zip(names, added, strict=True)) if typed else added[0]
-
-        nodes, edges = (schema.node_types, drawn.node_totals), (schema.edge_types, drawn.edge_totals)
-        row, col, edge = (split(*edges, field) for field in drawn.edges)
+        drawn, edges = self.drawn, self.drawn.edges
         batch = Batch(
-            *(split(*nodes, drawn.nodes), row, col, edge, None),
-            num_sampled_nodes=None if spec.subgraph == WHOLE else counts(*nodes),
-            num_sampled_edges=counts(*edges) if spec.by_hop else None,
+            *(from_numpy(drawn.nodes), from_numpy(edges[0]), from_numpy(edges[1]), from_numpy(edges[2]), None),
+            num_sampled_nodes=None if spec.subgraph == WHOLE else _per_hop(drawn.node_totals),
+            num_sampled_edges=_per_hop(drawn.edge_totals) if spec.by_hop else None,
             frontier=spec.frontier,
-            batch=split(*nodes, drawn.owners),
-            mirrored=split(*edges, drawn.mirrored),
+            batch=None if drawn.owners is None else from_numpy(drawn.owners),
+            mirrored=None if drawn.mirrored is None else from_numpy(drawn.mirrored),
             **_tensors(self.fields),
         )
+        if schema.typed:
+            _split(batch, ("node", "batch", "num_sampled_nodes"), schema.node_types, drawn.node_totals[-1])
+            _split(
+                batch, ("row", "col", "edge", "mirrored", "num_sampled_edges"), schema.edge_types, drawn.edge_totals[-1]
+            )
+        else:
+            batch.num_sampled_nodes = batch.num_sampled_nodes and batch.num_sampled_nodes[0]
+            batch.num_sampled_edges = batch.num_sampled_edges and batch.num_sampled_edges[0]
         for name, rows in self.gathered.items():
             _place(batch, schema, name, as_tensor(rows))
         return batch
 
 
+def _per_hop(totals: list[list[int]]) -> list[list[int]]:
+    """From running totals by hop and type, to what each hop added, by type and hop."""
+    return [list(map(sub, own, (0, *own))) for own in zip(*totals, strict=True)]
+
+
+def _split(batch: Batch, fields: tuple[str, ...], names: Sequence[Any], sizes: list[int]) -> None:
+    """Make these fields dicts by type."""
+    for field in fields:
+        if (whole := getattr(batch, field)) is not None:
+            parts = whole if isinstance(whole, list) else whole.split_with_sizes(sizes)
+            setattr(batch, field, dict(zip(names, parts, strict=True)))
+
+
 def seed_fields(schema: Schema, spec: Spec, seeds: Seeds) -> dict[str, Any]:
     """The fields of a batch that have one value for each seed."""
+    if seeds.index is None and seeds.time is None:
+        return {}
     is_split = schema.typed and seeds.relation is None and spec.subgraph != WHOLE
     given = {"input_id": seeds.index, "seed_time": seeds.time}
     return {name: seeds.by_type(schema, own) if is_split else own for name, own in given.items() if own is not None}

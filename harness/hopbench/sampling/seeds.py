@@ -79,11 +79,11 @@ def read_seeds(graph: Graph, spec: Spec, seeds: object, seed_time: object = None
         if seed_time is not None:
             raise InputError("small graphs are batched whole: leave seed_time out")
         return Seeds([_members(len(require_collection(graph)), seeds)])
-    if isinstance(seeds, Mapping) and any(isinstance(name, tuple) for name in seeds):
+    if graph.typed and isinstance(seeds, Mapping) and any(isinstance(name, tuple) for name in seeds):
         seeds = _links_of(seeds)
     if isinstance(seeds, Links):
         checked = _checked_links(graph.schema, seeds)
-    elif "links" in spec.needs:
+    elif spec.negatives or spec.exclude:
         raise InputError("negatives and exclude need seeds that are links: pass Links(src, dst), or leave them out")
     else:
         checked = Seeds(_node_lists(graph.schema, seeds))
@@ -107,24 +107,28 @@ def every_seed(graph: Graph, spec: Spec) -> Any:
 
 
 def _node_lists(schema: Schema, seeds: object) -> list[Array]:
-    if schema.typed and not isinstance(seeds, Mapping):
+    if not schema.typed:
+        if isinstance(seeds, Mapping):
+            raise InputError("the graph has no node types, so seeds must be a list, array or tensor, not a dict")
+        return [_nodes(schema, schema.node_types[0], seeds, "seeds", "seed")]
+    if not isinstance(seeds, Mapping):
         raise InputError(
             f"seeds on a typed graph need a node type, as in {{{quote(schema.node_types[0])}: ids}}: "
             f"the graph has {listing(schema.node_types)}"
         )
-    if not schema.typed and isinstance(seeds, Mapping):
-        raise InputError("the graph has no node types, so seeds must be a list, array or tensor, not a dict")
     lists = [_NONE] * len(schema.node_types)
-    for name, given in seeds.items() if isinstance(seeds, Mapping) else [(None, seeds)]:
+    for name, given in seeds.items():
         number = schema.node_number(name)
         lists[number] = _nodes(schema, schema.node_types[number], given, "seeds", "seed")
     return lists
 
 
 def _nodes(schema: Schema, node_type: str, given: object, what: str, noun: str) -> Array:
-    ids = as_ids(given, what).copy()
-    check_range(ids, schema.num_nodes[node_type], noun, schema.describe(node_type))
-    return ids.astype(np.int64, copy=False)
+    ids, count = as_ids(given, what), schema.num_nodes[node_type]
+    own = ids.astype(np.int64)
+    if len(own) and np.maximum.reduce(own.view(np.uint64)) >= count:  # one pass, where negative ids are large
+        check_range(own if ids.dtype.kind == "i" else own.view(np.uint64), count, noun, schema.describe(node_type))
+    return own
 
 
 def _members(count: int, given: object) -> Array:
@@ -210,7 +214,9 @@ def dead_end(schema: Schema, node_type: str) -> str | None:
 
 def warn_of_dead_ends(schema: Schema, spec: Spec, seeds: Seeds) -> None:
     """Warn, at the line that called the caller, of seeds that can have no neighbours."""
+    if not schema.typed or not spec.num_hops:
+        return
     names = schema.node_types if seeds.relation is None else schema.edge_types[seeds.relation][::2]
-    for node_type, ids in zip(names, seeds.lists, strict=True) if spec.num_hops else ():
+    for node_type, ids in zip(names, seeds.lists, strict=True):
         if len(ids) and (reason := dead_end(schema, node_type)):
             warnings.warn(reason, HopbenchWarning, stacklevel=3)

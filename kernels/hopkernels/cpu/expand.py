@@ -105,7 +105,10 @@ def _carry(relations: Array, earlier: Array, edges: Array) -> None:
 @step
 def _skip_all_holes(holes: Array, row_holes: Array, block: np.void, positions: Array, destinations: Array) -> None:
     """The positions were picked as if each row were closed up over its holes."""
-    for i in range(len(positions)):
+    num_holes = 0
+    for row in range(block["first_row"], block["end_row"]):
+        num_holes += row_holes[np.uint64(row)]["count"]
+    for i in range(len(positions) if num_holes else 0):
         own = row_holes[np.uint64(block["first_row"] + destinations[i] - block["local_id"])]
         if own["count"]:
             positions[i] = skip_holes(holes, own["first"], own["count"], positions[i])

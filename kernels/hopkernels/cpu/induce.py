@@ -7,11 +7,12 @@ and a second writes them.
 import numpy as np
 
 from hopkernels.cpu.intrinsics import prefetch
-from hopkernels.cpu.jit import kernel
+from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.relabel import look_up
 from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE, Array
 
-_AHEAD = 4
+_AHEAD = 8
+_ENTRIES_A_LINE = 8
 
 
 @kernel
@@ -31,32 +32,53 @@ def induce_blocks(
     edges: Array,
 ) -> bool:
     """Count each block's edges into its `end_edge`, or write them to its place. False on a bad node id."""
-    out_sources, out_destinations, out_ids = edges[SOURCE], edges[DESTINATION], edges[EDGE_ID]
     for number in range(len(blocks)):
-        block = blocks[number]
-        sources, targets = (
-            lists[relations[block["relation"]]["source"]],
-            lists[relations[block["relation"]]["destination"]],
-        )
-        size, at, end = np.uint64(sources["size"]), block["first_edge"] * writing, block["end_edge"] * writing
+        block, relation = blocks[number], relations[blocks[number]["relation"]]
+        sources, targets = lists[relation["source"]], nodes[lists[relation["destination"]]["at"] :]
+        at, last_row = block["first_edge"] * writing, blocks[-1]["end_row"] - 1
         for row in range(block["first_row"], block["end_row"]):
-            prefetch(in_edges, rows[np.uint64(min(row + _AHEAD, block["end_row"] - 1))]["start"])
+            coming = rows[np.uint64(min(row + _AHEAD, last_row))]["start"]
+            for line in range(4):
+                prefetch(in_edges, coming + line * _ENTRIES_A_LINE)
             local_id = block["local_id"] + row - block["first_row"]
-            first_key = sources["first_key"] + (nodes[targets["at"] + local_id] >> owner_shift << owner_shift)
-            start, hole, end_hole = rows[row]["start"], 0, 0
-            if len(holes):
-                hole, end_hole = row_holes[row]["first"], row_holes[row]["first"] + row_holes[row]["count"]
-            for position in range(start, start + rows[row]["degree"] + end_hole - hole):
-                if hole < end_hole and holes[hole] == position:
-                    hole += 1
-                    continue
-                entry = in_edges[np.uint64(position)]
-                if np.uint64(np.int64(entry["source"])) >= size:
-                    return False
-                index = look_up(table, base, first_key + entry["source"])
-                if at < end:  # written always, and kept only if its source is in the batch
-                    out_sources[np.uint64(at)], out_ids[np.uint64(at)] = index, entry["edge"]
-                    out_destinations[np.uint64(at)] = local_id
-                at += index >= 0
+            first_key = sources["first_key"] + (targets[local_id] >> owner_shift << owner_shift)
+            first_hole, num_holes = (row_holes[row]["first"], row_holes[row]["count"]) if len(holes) else (0, 0)
+            start = rows[row]["start"]
+            row_end = start + rows[row]["degree"] + num_holes
+            for gap in range(num_holes + 1):  # the runs between the row's holes
+                end = holes[first_hole + gap] if gap < num_holes else row_end
+                if writing:
+                    at = _write(in_edges[start:end], table, base, first_key, local_id, at, edges)
+                else:
+                    kept = _count(in_edges[start:end], table, base, first_key, sources["size"])
+                    if kept < 0:
+                        return False
+                    at += kept
+                start = end + 1
         block["end_edge"] = at
     return True
+
+
+@step
+def _count(entries: Array, table: Array, base: int, first_key: int, num_sources: int) -> int:
+    """How many of these edges come from the batch's nodes, or -1 if one comes from no node."""
+    kept = 0
+    for i in range(len(entries)):
+        source = np.int64(entries[i]["source"])
+        if np.uint64(source) >= np.uint64(num_sources):
+            return -1
+        kept += look_up(table, base, first_key + source) >= 0
+    return kept
+
+
+@step
+def _write(entries: Array, table: Array, base: int, first_key: int, local_id: int, at: int, edges: Array) -> int:
+    sources, destinations, ids = edges[SOURCE], edges[DESTINATION], edges[EDGE_ID]
+    for i in range(len(entries)):
+        index = look_up(table, base, first_key + entries[i]["source"])
+        if index >= 0:
+            sources[np.uint64(at)] = index
+            destinations[np.uint64(at)] = local_id
+            ids[np.uint64(at)] = entries[i]["edge"]
+            at += 1
+    return at

@@ -98,3 +98,26 @@ def copy_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any,
         cgutils.raw_memcpy(builder, to, _address(context, builder, source, args[2], args[3]), args[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit
+
+
+@_operation
+def stream_16_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any) -> Any:
+    """Copy past the cache, so that the target is not read first. It must be aligned to 16 bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = ir.VectorType(_I64, 2).as_pointer()
+        to = builder.bitcast(_address(context, builder, target, args[0], args[1]), pointer)
+        bits = builder.load(builder.bitcast(_address(context, builder, source, args[2], args[3]), pointer), align=1)
+        builder.store(bits, to, align=16).set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
+
+    return types.void(target, types.int64, source, types.int64), emit
+
+
+@_operation
+def fence(_: Any) -> Any:
+    """Finish all earlier writes, streamed ones too."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.fence("seq_cst")
+
+    return types.void(), emit

@@ -6,12 +6,14 @@ dense table has one entry a node of the graph. A hashed one has (key, value) row
 follows the batch.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.pick import scatter
-from hopkernels.cpu.tables import Array
+from hopkernels.cpu.tables import SHARED, Array
 
 _AHEAD = 32
 
@@ -34,7 +36,7 @@ def _slot_of(table: Array, base: int, key: int) -> np.int64:
 
 
 @step
-def look_up(table: Array, base: int, key: int) -> np.int64:
+def look_up(table: Array, base: int, key: Any) -> Any:
     """The index that `key` has, or a negative number."""
     if table.ndim == 1:
         return np.int64(table[np.uint64(key)]) - base
@@ -54,6 +56,24 @@ def _index_of(table: Array, base: int, key: int, new_index: int) -> int:
         index = select(known < 0, new_index, known)
         table[np.uint64(slot), 0], table[np.uint64(slot), 1] = key, base + index
     return index
+
+
+@kernel
+def list_seeds(seeds: Array, owner_shift: int, lists: Array, nodes: Array, relations: Array) -> bool:
+    """Start a batch from seeds that lie end to end, `needed` of each type. False if a list lacks the room."""
+    fits, first = True, 0
+    for number in range(len(lists)):
+        lists[number]["count"] = lists[number]["expanded"] = 0
+        fits &= lists[number]["needed"] <= lists[number]["room"]
+    for number in range(len(relations)):
+        relations[number]["count"] = 0
+    for number in range(len(lists) * fits):
+        listed = lists[number]
+        listed["count"] = listed["seeds"] = listed["needed"]
+        for i in range(first, first + listed["count"]):
+            nodes[listed["at"] + i - first] = seeds[i] | (0 if owner_shift == SHARED else i << owner_shift)
+        first += listed["count"]
+    return fits
 
 
 @kernel

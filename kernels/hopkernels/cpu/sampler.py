@@ -60,8 +60,8 @@ class CpuSampler:
             is_final = hop + 1 == len(self._fanouts) and not reshaped
             earlier, edges = edges, take_ids(out, 3, num_edges) if is_final else space.edges(hop, num_edges)
             self._expand(space, index, stream.fork(draws, hop), num_blocks, earlier, edges)
-            node_totals.append(space.lists["count"].tolist())
-            edge_totals.append(space.relations["count"].tolist())
+            node_totals.append(space.node_counts.tolist())
+            edge_totals.append(space.edge_counts.tolist())
         if rules.subgraph == "induced":
             edges, edge_totals = self._induce(space, index, out)
         elif rules.subgraph == "bidirectional":
@@ -97,10 +97,12 @@ class CpuSampler:
         )
         # No row can give more than the whole hop does, which bounds the marks under a huge fanout.
         size = marks_size(min(self._most_distinct, edges.shape[1])) if index.totals is None else 1 + index.longest_row
-        lead = partial(expand_hop, space.marks(0, size), True, *shared)
-        helpers = range(1, 1 + min(self._team.size, num_blocks // _BLOCKS_A_HELPER))
-        jobs = [partial(expand_hop, space.marks(helper, size), False, *shared) for helper in helpers]
-        if not self._team.run(lead, jobs):
+        if helpers := min(self._team.size, num_blocks // _BLOCKS_A_HELPER):
+            lead, *jobs = (partial(expand_hop, space.marks(at, size), not at, *shared) for at in range(1 + helpers))
+            sound = self._team.run(lead, jobs)
+        else:
+            sound = expand_hop(space.marks(0, size), True, *shared)
+        if not sound:
             raise DamagedIndexError
 
     def _induce(self, space: Workspace, index: Index, out: Allocator) -> tuple[Array, list[list[int]]]:

@@ -21,7 +21,7 @@ class Allocator(Protocol):
 
 
 def take_ids(out: Allocator, *shape: int) -> Array:
-    return out.take(8 * math.prod(shape)).view(np.int64).reshape(shape)
+    return np.ndarray(shape, np.int64, out.take(8 * math.prod(shape)))
 
 
 def _record(*fields: str) -> np.dtype[Any]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hopkernels.cpu.narrow import find_holes
-from hopkernels.cpu.relabel import enter_nodes
+from hopkernels.cpu.relabel import enter_nodes, list_seeds
 from hopkernels.cpu.tables import BLOCK, ROW, ROW_HOLES, SHARED, Array, DamagedIndexError
 from hopkernels.problem import Index, Request, Rules
 
@@ -23,6 +23,9 @@ class Workspace:
     def __init__(self, lists: Array, relations: Array, rules: Rules, require: Callable[[int], None]) -> None:
         self._require = require
         self.lists, self.relations = lists.copy(), relations.copy()
+        # Views of one field each: taking one costs as much as a kernel call.
+        self.node_counts, self.edge_counts = self.lists["count"], self.relations["count"]
+        self._starts, self._needed = self.lists["at"], self.lists["needed"]
         self.nodes = np.empty(0, np.int64)
         self.rows, self.blocks, self.row_holes = np.empty(0, ROW), np.empty(0, BLOCK), np.empty(0, ROW_HOLES)
         num_nodes = int(lists["size"].sum())
@@ -37,27 +40,19 @@ class Workspace:
 
     def begin(self, index: Index, request: Request) -> None:
         """Forget the last batch, list the seeds of each node type, and find the excluded edges."""
-        lists = self.lists
-        self.base += max(lists["count"].tolist())
+        self.base += max(self.node_counts.tolist())
         if self.base >= MAX_INDEX:
             self.table.fill(0)
             self.base = 1
-        lists["expanded"] = self.relations["count"] = 0
-        counts = [len(ids) for ids in request.seeds]
-        if any(count > room for count, room in zip(counts, lists["room"].tolist(), strict=True)):
-            lists["count"], lists["needed"] = 0, counts
-            self.grow_nodes()
-        lists["count"] = lists["seeds"] = counts
+        seeds, counts = request.seeds, [len(ids) for ids in request.seeds]
         if self.owner_shift != SHARED and sum(counts) << self.owner_shift >= 2**63:
             raise OverflowError
-        first = 0
-        for at, ids in zip(lists["at"].tolist(), request.seeds, strict=True):
-            self.nodes[at : at + len(ids)] = ids
-            if self.owner_shift != SHARED:
-                self.nodes[at : at + len(ids)] |= np.arange(first, first + len(ids)) << self.owner_shift
-                first += len(ids)
+        self._needed[:] = counts
+        ids = seeds[0] if len(seeds) == 1 else np.concatenate(seeds)
+        while not list_seeds(ids, self.owner_shift, self.lists, self.nodes, self.relations):
+            self.grow_nodes()
         if self.merges:
-            enter_nodes(self.table, self.base, lists, self.nodes)
+            enter_nodes(self.table, self.base, self.lists, self.nodes)
         self.spans = request.spans
         self.holes = _NO_HOLES if request.excluded is None else self._find_holes(index, *request.excluded)
 
@@ -71,7 +66,7 @@ class Workspace:
                 return holes[:count]
 
     def node_lists(self) -> list[Array]:
-        spans = zip(self.lists["at"].tolist(), self.lists["count"].tolist(), strict=True)
+        spans = zip(self._starts.tolist(), self.node_counts.tolist(), strict=True)
         return [self.nodes[at : at + count] for at, count in spans]
 
     def grow_nodes(self) -> None:

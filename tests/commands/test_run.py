@@ -142,3 +142,15 @@ def test_ctrl_c_loses_nothing_leaves_nothing_and_resumes(tmp_path):
     assert hopbench(*command, "--seconds=0.05", cwd=tmp_path).returncode == 0
     kept, second = cells_of(tmp_path / "a.json")
     assert (kept, second["verdict"], second["start_method"]) == (first, "ok", "fork")
+
+
+def test_training_on_a_file_reports_the_epoch_and_the_wait(tmp_path):
+    (tmp_path / "edges.csv").write_text("".join(f"{i % 50},{i * 7 % 41},{i % 4}\n" for i in range(400)))
+    flags = ["--graph=edges.csv", "--weight=3", "--workload=training", "--workers=0", "--out=a.json", "--strict"]
+    done = hopbench("run", *flags, *BRIEF, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert 0 < cell["waiting_share"] < 1
+    assert cell["seconds_per_epoch"] == 16 * cell["seconds_per_batch"]
+    assert "waiting" in done.stdout
+    assert "column 3 is the weight" in done.stderr
