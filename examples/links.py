@@ -12,7 +12,7 @@ from hopbench.pyg import LinkNeighborLoader  # in place of: from torch_geometric
 
 def accuracy(seed: int) -> float:
     torch.manual_seed(seed)
-    whole, model = communities(), GraphSAGE(WIDTH, 32, num_layers=2, out_channels=8)
+    whole, model = communities(signal=2), GraphSAGE(WIDTH, 32, num_layers=2, out_channels=8)
     train_links, test_links, kept = whole.edge_index[:, : whole.num_edges // 2].tensor_split([3000, 5000], dim=1)
     data = Data(whole.x, torch.cat([kept, kept.flip(0)], dim=1))
     optimiser = torch.optim.Adam(model.parameters(), lr=0.02)

@@ -1,4 +1,4 @@
-"""Random graphs whose labels must be learned from a node's neighbours: its own features are mostly noise."""
+"""Random graphs whose labels are best learned from a node's neighbours, since its own features are noisy."""
 
 import torch
 from torch_geometric.data import Data, HeteroData
@@ -17,11 +17,11 @@ def _edges(sources: int, destinations: int, count: int, random: torch.Generator)
     return torch.stack([src, torch.where(within, dst - dst % CLASSES + src % CLASSES, dst)])
 
 
-def communities(nodes: int = 3000) -> Data:
+def communities(nodes: int = 3000, signal: float = 0.5) -> Data:
     random, y = torch.Generator().manual_seed(0), torch.arange(nodes) % CLASSES
     edges = _edges(nodes, nodes, 6 * nodes, random)
     edge_index = torch.cat([edges, edges.flip(0)], dim=1)
-    return Data(_features(y, 0.5, random), edge_index, y=y, train_mask=torch.arange(nodes) < nodes // 2)
+    return Data(_features(y, signal, random), edge_index, y=y, train_mask=torch.arange(nodes) < nodes // 2)
 
 
 def papers(count: int = 3000, authors: int = 2000) -> HeteroData:

@@ -124,8 +124,12 @@ def tu(tmp_path, **changes):
     return hb.load_graph(tmp_path)
 
 
-def test_a_tu_folder(tmp_path):
-    graphs = tu(tmp_path)
+RESAVED = {"A": '"4"," 3",\r\n1, 2,\r\n3, 4,\r\n,,\r\n', "node_attributes": "0,5;1\n1;1\n2;1\n3;1\n4;1"}
+
+
+@pytest.mark.parametrize("changes", [{}, RESAVED], ids=["plain", "from a spreadsheet"])
+def test_a_tu_folder(tmp_path, changes):
+    graphs = tu(tmp_path, **changes)
     assert (graphs.node_starts().tolist(), graphs.edge_starts().tolist()) == ([0, 2, 4, 5], [0, 1, 3, 3])
     assert (contents(graphs)[:2], graphs.edge_attrs()["label"].tolist()) == ([[0, 3, 2], [1, 2, 3]], [8, 7, 9])
     assert graphs.features()[:2].tolist() == [[0.5, 1, 0, 1], [1, 1, 1, 0]]
@@ -138,6 +142,7 @@ def test_a_tu_folder(tmp_path):
         ({"A": "1, 2\n2, 3\n3, 4\n"}, "D_A.txt, line 2: this edge joins graphs 1 and 2"),
         ({"A": "1, 2\n1, 6\n3, 4\n"}, "D_A.txt, line 2: node '6' is not from 1 to 5"),
         ({"graph_indicator": "1\n2\n1\n2\n3\n"}, "line 3: this graph's nodes are not together"),
+        ({"A": ""}, "D_A.txt is empty"),
         ({"graph_indicator": None}, "cannot read .*D_graph_indicator.txt"),
         ({"graph_labels": "1\n1\n"}, "has 2 rows, but the data set has 3 graphs"),
         ({"node_attributes": "1, 1\n1\n2, 1\n3, 1\n4, 1\n"}, "D_node_attributes.txt, line 2: '1' has 1 field, not 2"),

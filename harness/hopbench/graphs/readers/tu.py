@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from hopbench.errors import InputError, counted, listing
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
-from hopbench.graphs.readers.lines import detect_encoding, read_lines
+from hopbench.graphs.readers.lines import Lines, detect_encoding, read_lines
 from hopbench.graphs.readers.numbers import Blame, as_numbers, as_whole_numbers, split_rows
 from hopbench.graphs.readers.options import ReadOptions
 from hopbench.processes.limits import require_memory
@@ -47,6 +48,8 @@ def read_tu(prefix: Path, options: ReadOptions) -> tuple[GraphCollection, list[s
     )
     ends, blame = _columns(Path(f"{prefix}{_EDGES}"), 2)
     src, dst = (as_whole_numbers(own, "node", blame, 1, len(member)) - 1 for own in ends)
+    if not len(src):
+        raise InputError(f"{prefix}{_EDGES} is empty: it needs a line for each edge, with its two nodes")
     if (across := member[src] != member[dst]).any():
         at = int(across.argmax())
         raise blame(at, f"this edge joins graphs {member[src[at]] + 1} and {member[dst[at]] + 1}: mend or remove it")
@@ -74,8 +77,14 @@ def read_tu(prefix: Path, options: ReadOptions) -> tuple[GraphCollection, list[s
 
 
 def _columns(path: Path, width: int | None = None) -> tuple[list[Any], Blame]:
-    blocks = (block.where(block.matching(r"\S")) for block in read_lines(path, detect_encoding(path)))
-    return split_rows(path, blocks, r"\s*,\s*|\s+", width)
+    """Quotes, semicolons and separators at the end of a line are a spreadsheet's doing, and mean nothing."""
+    blocks = (
+        Lines(pc.replace_substring_regex(block.text, r'"|[\s,;"]+$', ""), block.numbers)
+        for block in read_lines(path, detect_encoding(path))
+    )
+    filled = [block.where(block.matching(r"\S")) for block in blocks]
+    separator = ";" if any(block.matching(";").any() for block in filled) else ","  # or commas are decimal marks
+    return split_rows(path, filled, rf"\s*{separator}\s*|\s+", width)
 
 
 def _fields(prefix: Path, owner: str, count: int) -> dict[str, Array]:
