@@ -46,7 +46,9 @@ def test_a_tree_merges_no_nodes_and_a_disjoint_batch_does():
 def test_the_given_seed_time_outranks_the_batchs_own():
     batch = hb.NeighborSampler(GRAPH, [-1]).sample([0], seed_time=2)
     assert hb.check_batch(GRAPH, hb.Spec([-1]), [0], batch) == []
-    assert hb.check_batch(GRAPH, hb.Spec([-1]), [0], batch, seed_time=1)[0].rule == "future"
+    found = hb.check_batch(GRAPH, hb.Spec([-1]), [0], batch, seed_time=1)
+    assert [each.rule for each in found[:2]] == ["seeds-first", "future"]
+    assert hb.check_batch(GRAPH, hb.Spec([-1]), [0], replace(batch, seed_time=torch.ones(3)))[0].rule == "form"
 
 
 DAMAGE = (None, "text", torch.tensor(-1), torch.tensor([2**40]), torch.zeros(2, 2), {}, -1)

@@ -115,3 +115,9 @@ def test_a_graph_from_scipy():
     assert (wide.schema.num_nodes, wide.edge_attrs()["value"].tolist()) == ({"column": 3, "row": 1}, [-1])
     with pytest.raises(hb.InputError, match="expected a SciPy sparse matrix"):
         hb.Graph.from_scipy(np.eye(2))
+
+
+def test_a_collection_of_a_collection_keeps_the_graphs_attributes(three):
+    assert hb.GraphCollection.from_graphs(three).graph_attrs()["y"].tolist() == [0, 1, 2]
+    with pytest.raises(hb.InputError, match="graph_attrs must be a dict by name"):
+        hb.GraphCollection.from_graphs(three, np.arange(3))

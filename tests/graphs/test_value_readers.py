@@ -23,7 +23,7 @@ def contents(graph):
     [
         ("0,1,0.5,7\n1,2,2,-3\n", {"weight": 3, "time": "4"}),
         ("When,W,a,b\n7,.5,0,1\n-3,2e0,1,2\n", {"weight": "w", "time": "WHEN"}),
-        ("0,5;0;+7;1\n2;1;-3;2\n", {"weight": 1, "time": 3}),
+        ("0,5;0;+7;1\n2;1;-3;2\n", {"weight": 1, "time": 3, "layout": "edges"}),
         ("p\tq\tcost\tat\nx\ty\t0.5\t7\ny\tz\t2\t-3\n", {"weight": "cost", "time": "at"}),
         ("src,dst,w,t\n0,1,0.5,1970-01-01 00:00:07\n1,2,2,1970-01-01T00:59:57+01:00\n", {"weight": "w", "time": "t"}),
     ],
@@ -53,6 +53,11 @@ def test_long_times_stay_exact_and_triples_split_theirs(tmp_path):
         ("0,1,2\n", {"weight": 4}, "--weight is column 4, and .* has 3"),
         ("0,1,2\n", {"weight": 0}, "--weight, as a position, must be"),
         ("src,dst,w\n0,1,2\n", {"time": "t"}, "--time 't' is not one column .*'src', 'dst', 'w'"),
+        ("src,dst,w\n0,1,2\n", {"weight": 2}, "column 2 .* an end of its edges: count from 1$"),
+        ("0,1,2\n", {"weight": 2}, "an end of its edges: .* --layout if it is meant"),
+        ("1 2 2024-01-31 12:00:00\n", {"time": 3}, "time of day .* column 4"),
+        ("0,1,1700000000000000001\n0,1,2.0\n", {"time": 3}, "line 1: .* would lose digits"),
+        ("0,1,2024-01-31 12:00:00.123456789\n", {"time": 3}, "finer than a microsecond"),
         ("0,1\n", {"weight": 2}, "an edge's ends need two besides --weight"),
     ],
 )
@@ -68,7 +73,7 @@ MATRIX = "%%MatrixMarket matrix coordinate real symmetric\n% a comment\n4 4 2\n2
     ("name", "data"),
     [
         ("a.mtx", MATRIX),
-        ("a.txt", MATRIX.upper().replace("\n", "\r\n\r\n").replace(" ", " \t").encode("utf-16")),
+        ("a.txt", MATRIX[1:].upper().replace("\n", "\r\n\r\n").replace(" ", " \t").encode("utf-16")),
         ("a.mtx.gz", gzip.compress(MATRIX.replace(".5", "0,5").encode("utf-8-sig"), mtime=0)),
     ],
     ids=["plain", "respelled", "gzipped"],
@@ -92,6 +97,7 @@ def test_matrix_values_that_are_no_weights(tmp_path):
         ("4 4 2", "4 4 3", {}, "declares 3 entries and has 2"),
         ("3 3 2", "5 3 2", {}, "line 5: row '5' is not from 1 to 4"),
         ("3 3 2", "3 0 2", {}, "line 5: column '0' is not from 1 to 4"),
+        ("3 3 2", "1 2 2", {}, "lists both"),
         ("3 3 2", "3 3", {}, "line 5: '3 3' has 2 fields, not 3"),
         (".5", "5x", {}, "line 4: value '5x' is not a number"),
         (".5", "-1", {"weight": 3}, "line 4: weight '-1' is negative"),

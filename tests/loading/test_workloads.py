@@ -54,8 +54,8 @@ def test_input_id_says_which_seeds_a_batch_has(typed):
             assert batch.seed_time[name].tolist() == node_times[name][places].tolist()
 
 
-@pytest.mark.parametrize("field", ["link_label", "seed_time"])
-def test_the_oracle_notices_a_label_or_a_time_that_is_another_seeds(typed, field):
+@pytest.mark.parametrize("field", ["link_label", "seed_time", "input_id"])
+def test_the_oracle_notices_a_label_a_time_or_a_place_that_is_another_seeds(typed, field):
     sampler, links, times = workloads(typed)[0]
     sampler = hb.NeighborSampler(sampler.graph, [0])
     batches = list(hb.Loader(sampler, links, 25, seed_time=times))

@@ -201,6 +201,8 @@ def test_bad_types(shop):
         (lambda: NeighborLoader(shop, {BUYS: [2]}, "user"), "num_neighbors does not fit the graph"),
         (lambda: LinkNeighborLoader(shop, [2], torch.zeros(2, 1)), "needs an edge type"),
         (lambda: LinkNeighborLoader(shop, [2], ("user", "likes", "item")), "is not one edge type"),
+        (lambda: NeighborLoader(Data(edge_index=torch.zeros(2, 1).long(), adj_t=torch.eye(1)), [2]), "no adj_t"),
+        (lambda: hb.Graph.from_pyg(Data(torch.ones(2, 1), torch.zeros(2, 1).long(), torch.ones(3))), "has 3 rows"),
         (lambda: NeighborLoader((1, 2), [2]), "expected PyG's Data or HeteroData"),
     ):
         with pytest.raises(hb.InputError, match=message):
@@ -208,8 +210,13 @@ def test_bad_types(shop):
 
 
 def test_graphs_from_pyg(data, shop):
-    with pytest.warns(hb.HopbenchWarning, match="'names' left out"):
+    data.edge_label_index, data.edge_label = data.edge_index, torch.ones(400)
+    with pytest.warns(hb.HopbenchWarning) as warned:
         graph = hb.Graph.from_pyg(data, weight="edge_weight", time="edge_time")
+    assert [str(each.message).partition(" left")[0] for each in warned] == [
+        "'title', 'edge_label_index', 'edge_label'",
+        "'names'",
+    ]
     assert np.array_equal(graph.edges(), data.edge_index)
     assert (graph.weights().sum(), list(graph.node_attrs())) == (200, ["y"])
     batch = hb.NeighborSampler(graph, [2]).sample([1])
@@ -222,7 +229,14 @@ def test_graphs_from_pyg(data, shop):
 def test_a_collection_from_pyg_batches_as_pyg_does():
     sizes = [(1, 1), (3, 3), (4, 2), (2, 0)]  # in the first two, sizes do not say whose an attribute is
     graphs = [
-        Data(torch.randn(n, 2), torch.randint(n, (2, e)), torch.randn(e, 3), y=torch.tensor([n]), label=torch.arange(e))
+        Data(
+            torch.randn(n, 2),
+            torch.randint(n, (2, e)),
+            torch.randn(e, 3),
+            y=torch.tensor([n]),
+            label=torch.arange(e),
+            cell=torch.eye(3),
+        )
         for n, e in sizes
     ]
     ours, theirs = (
@@ -230,5 +244,21 @@ def test_a_collection_from_pyg_batches_as_pyg_does():
         Batch.from_data_list(graphs),
     )
     fields = {"x": ours.x, "edge_index": torch.stack([ours.row, ours.col]), "batch": ours.batch, "ptr": ours.ptr}
-    fields |= ours.edge_attrs | ours.graph_attrs
+    fields |= ours.edge_attrs | ours.graph_attrs | {"cell": ours.graph_attrs["cell"].flatten(0, 1)}
     assert {name: own.tolist() for name, own in fields.items()} == {name: own.tolist() for name, own in theirs.items()}
+
+
+def test_temporal_binary_negatives_go_round_the_links_as_in_pyg(data):
+    loader = LinkNeighborLoader(
+        data, [2], data.edge_index[:, :3], None, torch.tensor([50, 51, 52]), time_attr="edge_time", neg_sampling_ratio=2
+    )
+    batch = loader([0, 1, 2])
+    assert (batch.edge_label_time.tolist(), batch.batch[batch.edge_label_index].tolist()) == (
+        [50, 51, 52] * 3,
+        [[0, 1, 2] * 3] * 2,
+    )
+
+
+def test_weights_are_the_edges_even_if_the_nodes_are_as_many():
+    ring = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), num_nodes=2, w=torch.tensor([0.0, 1.0]))
+    assert NeighborLoader(ring, [1], weight_attr="w")([0, 1]).e_id.tolist() == [1]

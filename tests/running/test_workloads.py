@@ -71,6 +71,8 @@ def test_a_workload_is_refused_if_it_fits_no_graph_and_noted_if_it_fits_some(tmp
     assert [cell.workload for cell in run.cells] == ["temporal", "weighted", "temporal"]
     assert "weighted is left out" in run.notes[str(path)][-1]
     assert {"--workload=temporal", "--time=3"} < set(shlex.split(run.cells[0].rerun("native", ())))
+    with pytest.raises(hb.InputError, match="--fanouts has no effect on inference"):
+        Matrix.from_flags(None, {}, {"workloads": ("inference",), "fanouts": (5,)})
     with pytest.raises(hb.InputError, match="add --level loader"):
         planned(["training"], levels=("sampler",))
 

@@ -118,6 +118,9 @@ def test_an_unclear_reverse_type_can_be_named():
         (RING, {}, hb.Links([0], [1], label=[1, 2]), "1 source and 2 of label"),
         (RING, {"negatives": 1}, [0], "need seeds that are links"),
         (RING, {"negatives": 0.5}, hb.Links([0], [1]), "amount of triplet negatives must be a whole number"),
+        (RING, {"exclude": "self", "subgraph": "bidirectional"}, hb.Links([0], [1]), "use exclude='reverse'"),
+        (SHOP, {"reverse_types": {None: BUYS}}, {BUYS: ([0], [0])}, "from edge types to edge types"),
+        (SHOP, {}, hb.Links([0], [0], edge_type=("user", ["buys"], "item")), "unknown edge type"),
         (RING, {"exclude": True}, hb.Links([0], [1]), "unknown exclude True"),
         (CROWDED, {"negatives": hb.Negatives(2, strict=True)}, hb.Links([0], [1]), "source 0 needs 2 .* only 1"),
         (CROWDED, {"negatives": hb.Negatives(1, strict=True)}, hb.Links([0], [3]), "has only 0"),
@@ -133,3 +136,17 @@ def test_bad_input(graph, rules, seeds, message):
 def test_more_negatives_than_memory_holds_are_refused():
     with pytest.raises(hb.ResourceError, match="this batch needs"):
         hb.NeighborSampler(RING, [1], negatives=2**31 - 1).sample(hb.Links(*RING.edges()))
+
+
+def test_a_type_that_may_not_be_its_own_reverse_gets_a_warning(recwarn):
+    cites, cited = ("p", "cites", "p"), ("p", "cited_by", "p")
+    graph = hb.Graph.from_typed_edges({cites: ([0], [1]), cited: ([1], [0])})
+    named = hb.NeighborSampler(graph, [-1], exclude="reverse", reverse_types={cites: cited}).sample({cites: ([0], [1])})
+    assert ([len(ids) for ids in named.edge.values()], len(recwarn)) == ([0, 0], 0)
+    with pytest.warns(hb.HopbenchWarning, match="its own reverse, and not .*cited_by"):
+        hb.NeighborSampler(graph, [-1], exclude="reverse").sample({cites: ([0], [1])})
+
+
+def test_in_a_disjoint_batch_triplets_share_their_source():
+    batch = hb.NeighborSampler(RING, [1], negatives=3, disjoint=True).sample(hb.Links([5, 5], [6, 7]))
+    assert batch.link_index.tolist() == [[0, 1, 0, 0, 0, 1, 1, 1], list(range(2, 10))]

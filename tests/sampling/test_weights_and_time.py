@@ -108,6 +108,10 @@ SHOP = hb.Graph.from_typed_edges(
         (SHOP, {}, {"a": [0], "b": [0]}, [1, 1], "must be a dict by node type"),
         (TIMED, {}, [0, 1], [1, np.nan], "seed_time is nan at seed 1"),
         (TIMED, {}, [0, 1], [1], "one for each of the 2 seeds"),
+        (TIMED.with_attributes(time=[0.5] * 3), {}, [0], [2**60], "make them all integers"),
+        (TIMED, {}, [0], [2.0**60], "a float too large to be exact"),
+        (SHOP, {}, {"a": [0], "b": [0]}, {"a": [0.5], "b": [2**60]}, "make them all integers"),
+        (TIMED, {"window": np.timedelta64(1, "Y")}, [0], [1], "window must be a number"),
         (TIMED, {}, [0], ["monday"], "seed_time must be one number"),
         (star(3), {}, [0], [1], "needs a graph with times"),
         (star(3), {"weighted": True}, [0], None, "needs a graph with weights"),
@@ -121,3 +125,8 @@ SHOP = hb.Graph.from_typed_edges(
 def test_bad_input(graph, rules, seeds, seed_time, message):
     with pytest.raises(hb.InputError, match=message):
         hb.NeighborSampler(graph, [2], **rules).sample(seeds, seed_time=seed_time)
+
+
+def test_a_reverse_type_without_times_gets_a_warning():
+    with pytest.warns(hb.HopbenchWarning, match="so it shows the future"):
+        hb.NeighborSampler(SHOP, [1]).sample({"a": [0]}, seed_time=0)

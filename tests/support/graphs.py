@@ -115,7 +115,9 @@ def special_workloads(draw):
         chosen = random.randint(schema.num_edges[kind], size=draw(st.integers(0, 5)))
         src, dst = (ids[chosen] for ids in graph.edges(kind))
         seeds = hb.Links(src, dst, chosen if draw(st.booleans()) else None, kind if graph.typed else None)
-        arguments["exclude"] = draw(st.sampled_from([None, "self", "reverse", "reverse"]))
+        arguments["exclude"] = draw(
+            st.sampled_from([None, "reverse", *["self"] * (arguments["subgraph"] != "bidirectional")])
+        )
         if draw(st.booleans()) and not (temporal and attributes["node_time"] is not None):
             arguments["negatives"] = hb.Negatives(draw(st.integers(1, 2)), draw(st.sampled_from(["binary", "triplet"])))
         return graph, arguments, seeds, random.choice(seed_times, len(src)) if temporal else None

@@ -56,6 +56,8 @@ def _link_seeds(graph, spec, links, seed_time, batch):
     nodes = batch.node if graph.typed else {"node": batch.node}
     seeds, times = defaultdict(list), defaultdict(list)
     for name, places in zip(kind[::2], batch.link_index, strict=True):
+        shares_sources = spec.negatives and spec.negatives.mode == "triplet" and not seeds
+        places = places[: len(links.src)] if shares_sources else places
         seeds[name] += nodes[name][places].tolist()
         negatives = len(places) - len(links.src)
         owners = [*range(len(links.src)), *(n * len(links.src) // negatives for n in range(negatives))]

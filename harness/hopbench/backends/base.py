@@ -42,7 +42,7 @@ class Feed:
     to_batch: Callable[[Any], Batch] = lambda batch: batch
     reseed: Callable[[], None] = lambda: None
     close: Callable[[], None] = lambda: None
-    # For training, which is timed: a cheaper way to a batch's layers and features than through `to_batch`.
+    # For training: a cheaper way to a batch's layers and features than through `to_batch`.
     to_blocks: Callable[[Any], tuple[list[Block], dict[str, Any]]] | None = None
 
 

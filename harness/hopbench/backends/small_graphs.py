@@ -1,7 +1,8 @@
 """Batches of small graphs, by PyG's `DataLoader` and by DGL's `GraphDataLoader`."""
 
 import pickle
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,21 @@ class _ByValue(list[Any]):
         return pickle.loads, (pickle.dumps(list(self)),)
 
 
+@dataclass(frozen=True)
+class _Numbered:
+    """A loader's batches, each with the numbers of the graphs that it should have. The graphs carry none."""
+
+    loader: Iterable[Any]
+    numbers: Sequence[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return zip(self.loader, self.numbers, strict=True)
+
+
+def _numbers(seeds: Given) -> Any:
+    return next(iter(seeds.ids.values()))
+
+
 class _Batcher(PeerSampler):
     """The data set is a list of the framework's own graphs, which is the fastest form that it takes."""
 
@@ -37,12 +53,9 @@ class _Batcher(PeerSampler):
         raise NotImplementedError
 
     def items(self, batches: Sequence[Given]) -> list[list[Any]]:
-        numbers = [next(iter(seeds.ids.values())).tolist() for seeds in batches]
+        numbers = [_numbers(seeds).tolist() for seeds in batches]
         made = {number: self.item(self._member(number)) for number in {each for own in numbers for each in own}}
         return [[made[number] for number in own] for own in numbers]
-
-    def data_set(self, seeds: Given) -> list[Any]:
-        return (_ByValue if self.setup.tuned else list)(self.items([seeds])[0])
 
     def _member(self, number: int) -> Member:
         def rows(arrays: dict[str, Array], own: slice) -> dict[str, Any]:
@@ -51,7 +64,7 @@ class _Batcher(PeerSampler):
         graphs, counts, edges = self.collection, {}, {}
         named = graphs.graph_attrs().values() if self.spec.features else ()
         own = {f"graph_{at}": values for at, values in enumerate(named)}
-        attributes: dict[Any, Any] = {None: rows(own, slice(number, number + 1)) | {"number": self.ids([number])}}
+        attributes: dict[Any, Any] = {None: rows(own, slice(number, number + 1))}
         for name, theirs in self.node_names.items():
             first, end = graphs.node_starts(name)[number : number + 2].tolist()
             counts[theirs], attributes[theirs] = end - first, rows(self.node_arrays(name), slice(first, end))
@@ -64,10 +77,21 @@ class _Batcher(PeerSampler):
 
     def bare(self, batches: Sequence[Given]) -> Callable[[], Iterable[Any]]:
         collate, items = self.collate(), self.items(batches)
-        return lambda: map(collate, items)
+        numbers = list(map(_numbers, batches))
+        return lambda: zip(map(collate, items), numbers, strict=True)
 
-    def assembled(self, whole: Any, sizes: dict[str, Any], edges: dict[Any, Any], stores: dict[Any, Any]) -> Batch:
-        """From the graphs' own attributes, their counts of nodes, their `(row, col)`, and each type's data.
+    def own_loader(self, data_set: list[Any], **options: Any) -> Iterable[Any]:
+        raise NotImplementedError
+
+    def loader(self, seeds: Given) -> Iterable[Any]:
+        data_set = (_ByValue if self.setup.tuned else list)(self.items([seeds])[0])
+        loader = self.own_loader(data_set, batch_size=self.setup.batch_size, **worker_options(self.setup, None))
+        return _Numbered(loader, _numbers(seeds).split(self.setup.batch_size))
+
+    def assembled(
+        self, numbers: Any, whole: Any, sizes: dict[str, Any], edges: dict[Any, Any], stores: dict[Any, Any]
+    ) -> Batch:
+        """From the graphs' numbers and own attributes, their counts of nodes, their `(row, col)`, and each type's data.
 
         The frameworks keep no ids of nodes and edges. Those that they should have are filled in, and the
         oracle then holds the edges and the attributes to them.
@@ -75,7 +99,7 @@ class _Batcher(PeerSampler):
         import torch
 
         def runs(starts: Array) -> Any:
-            pieces = [np.arange(starts[number], starts[number + 1]) for number in whole["number"].tolist()]
+            pieces = [np.arange(starts[number], starts[number + 1]) for number in numbers.tolist()]
             return as_tensor(np.concatenate(pieces))
 
         graphs = self.collection
@@ -92,7 +116,7 @@ class _Batcher(PeerSampler):
             node_attrs={name: {key: own for key, own in rows[name].items() if "edge" not in key} for name in sizes},
             edge_attrs={kind: {key: own for key, own in rows[kind].items() if "edge" in key} for kind in edges},
             batch={name: torch.repeat_interleave(own.long()) for name, own in sizes.items()},
-            graph=whole["number"].long(),
+            graph=numbers.long(),
             ptr={name: torch.cat([own.new_zeros(1), own]).cumsum(0) for name, own in sizes.items()},
             graph_attrs={name: whole[f"graph_{at}"] for at, name in enumerate(named)},
         )
@@ -118,19 +142,18 @@ class PygBatcher(_Batcher):
         collate: Callable[[list[Any]], Any] = PygBatch.from_data_list
         return collate
 
-    def loader(self, seeds: Given) -> Iterable[Any]:
+    def own_loader(self, data_set: list[Any], **options: Any) -> Iterable[Any]:
         from torch_geometric.loader import DataLoader
 
-        loader: Iterable[Any] = DataLoader(
-            self.data_set(seeds), self.setup.batch_size, **worker_options(self.setup, None)
-        )
+        loader: Iterable[Any] = DataLoader(data_set, **options)
         return loader
 
     def to_batch(self, result: Any) -> Batch:
         self.peer.kernels.add("Batch.from_data_list")
-        stores = {key: result[key] if self.graph.typed else result for key in (*self.node_counts(), *self.fanouts)}
+        data, numbers = result
+        stores = {key: data[key] if self.graph.typed else data for key in (*self.node_counts(), *self.fanouts)}
         sizes = {name: stores[name].ptr.diff() for name in self.node_counts()}
-        return self.assembled(result, sizes, {kind: stores[kind].edge_index for kind in self.fanouts}, stores)
+        return self.assembled(numbers, data, sizes, {kind: stores[kind].edge_index for kind in self.fanouts}, stores)
 
 
 class DglBatcher(_Batcher):
@@ -141,7 +164,7 @@ class DglBatcher(_Batcher):
         graph = dgl.heterograph({kind: tuple(ends) for kind, ends in edges.items()}, counts)
         for key in (*counts, *edges):
             (graph.nodes if key in counts else graph.edges)[key].data.update(attributes[key])
-        return graph, {name: rows[0] for name, rows in attributes[None].items()}
+        return (graph, {name: rows[0] for name, rows in attributes[None].items()}) if attributes[None] else graph
 
     def collate(self) -> Callable[[list[Any]], Any]:
         import dgl
@@ -149,17 +172,17 @@ class DglBatcher(_Batcher):
         collate: Callable[[list[Any]], Any] = dgl.dataloading.GraphCollator().collate
         return collate
 
-    def loader(self, seeds: Given) -> Iterable[Any]:
+    def own_loader(self, data_set: list[Any], **options: Any) -> Iterable[Any]:
         import dgl
 
-        options = {"batch_size": self.setup.batch_size, **worker_options(self.setup, None)}
-        loader: Iterable[Any] = dgl.dataloading.GraphDataLoader(self.data_set(seeds), **options)
+        loader: Iterable[Any] = dgl.dataloading.GraphDataLoader(data_set, **options)
         return loader
 
     def to_batch(self, result: Any) -> Batch:
         self.peer.kernels.add("dgl.batch")
-        graph, whole = result
+        collated, numbers = result
+        graph, whole = collated if isinstance(collated, list | tuple) else (collated, {})
         stores: dict[Any, Any] = {name: graph.nodes[name].data for name in self.node_counts()}
         stores |= {kind: graph.edges[kind].data for kind in self.fanouts}
         sizes = {name: graph.batch_num_nodes(name) for name in self.node_counts()}
-        return self.assembled(whole, sizes, {kind: graph.edges(etype=kind) for kind in self.fanouts}, stores)
+        return self.assembled(numbers, whole, sizes, {kind: graph.edges(etype=kind) for kind in self.fanouts}, stores)

@@ -4,22 +4,21 @@ Everything is judged against the edge list as it was given. The indexes that sam
 so a fault in building one shows up here too.
 """
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hopbench.checks.attributes import check_attributes
 from hopbench.checks.edges import pair_codes
-from hopbench.checks.form import MalformedError, Nodes
+from hopbench.checks.form import MalformedError, Nodes, read_array
 from hopbench.checks.hops import check_hops
 from hopbench.checks.links import check_links
-from hopbench.checks.reading import Reading, claimed_times
+from hopbench.checks.reading import Reading, claimed_seeds, claimed_times
 from hopbench.checks.reshaped import check_reshaped
 from hopbench.checks.violation import Violation
 from hopbench.checks.whole import check_whole
-from hopbench.errors import InputError
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.sampling.seeds import read_seeds
@@ -36,12 +35,14 @@ def check_batch(
     A malformed batch is a violation, never an error.
     """
     require_spec(spec).fanouts_by_type(require_graph(graph).schema)
-    given = None
-    if seed_time is None and getattr(batch, "seed_time", None) is not None:
-        with suppress(InputError, MalformedError):
-            given = read_seeds(graph, spec, seeds, claimed_times(batch))
-    given = read_seeds(graph, spec, seeds, seed_time) if given is None else given
     try:
+        if seed_time is None and getattr(batch, "seed_time", None) is not None:
+            read_seeds(
+                graph, replace(spec, temporal=None, strict_time=False, window=None), seeds
+            )  # the caller's faults
+            given = claimed_seeds(graph, spec, seeds, claimed_times(batch))
+        else:
+            given = read_seeds(graph, spec, seeds, seed_time)
         return violations_of(Reading.of(graph, spec, given, batch), ordered)
     except MalformedError as error:
         return [error.violation]
@@ -54,7 +55,7 @@ def violations_of(reading: Reading, ordered: bool) -> list[Violation]:
         return [*check_whole(reading), *check_attributes(reading)]
     if doubts := doubts_about_seeds(reading):
         return doubts
-    found: list[Violation] = []
+    found = list(_check_times(reading))
     for name, own in reading.nodes.items():
         found += _check_seeds(own, reading.seed_nodes[name])
         if spec.subgraph != "tree":
@@ -85,6 +86,18 @@ def _check_subgraphs(reading: Reading) -> Iterator[Violation]:
         if (wrong := heads != tails).any():
             at = int(wrong.argmax())
             yield Violation("disjoint", f"{edges.label}an edge runs from subgraph {heads[at]} to subgraph {tails[at]}")
+
+
+def _check_times(reading: Reading) -> Iterator[Violation]:
+    """A batch need not state its seeds' times, but those that it states must be right."""
+    seeds, stated = reading.seeds, getattr(reading.batch, "seed_time", None)
+    if seeds.time is None or stated is None:
+        return
+    pieces = [stated[name] for name in reading.nodes if name in stated] if isinstance(stated, Mapping) else [stated]
+    got = [time for own in pieces for time in read_array(own, "seed_time").ravel().tolist()]
+    due = seeds.time if seeds.relation is None or len(got) == len(seeds) else seeds.time[reading.links_of_pairs]
+    if got != due.tolist():
+        yield Violation("seeds-first", "seed_time is not the times of the seeds")
 
 
 def _check_seeds(nodes: Nodes, seeds: Array) -> Iterator[Violation]:

@@ -1,12 +1,12 @@
 """`check_epoch`: whether a loader's batches are each right, and hold each seed once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from hopbench.checks.batch import violations_of
-from hopbench.checks.form import Edges, MalformedError, Nodes
+from hopbench.checks.form import Edges, MalformedError, Nodes, read_ids
 from hopbench.checks.reading import Reading
 from hopbench.checks.violation import Violation
 from hopbench.errors import quote, whole_number
@@ -52,7 +52,7 @@ def check_epoch(
             found.append(Violation("held-batch", f"batch {number - 1} changed when batch {number} was made"))
         try:
             reading = Reading.of_own_seeds(graph, spec, batch, given)
-            violations = violations_of(reading, ordered)
+            violations = [*violations_of(reading, ordered), *_check_input_id(reading, wanted)]
         except MalformedError as error:
             violations, all_readable, held = [error.violation], False, (None, [])
         else:
@@ -81,6 +81,20 @@ def _groups(schema: Schema, spec: Spec, seeds: Seeds) -> dict[str, _Columns]:
     times = {} if seeds.time is None else seeds.by_type(schema, seeds.time)
     by_type = zip(schema.node_types, seeds.lists, strict=True)
     return {f"{quote(name)}: ": [ids, *([times[name]] if times else [])] for name, ids in by_type}
+
+
+def _check_input_id(reading: Reading, wanted: dict[str, _Columns]) -> Iterator[Violation]:
+    """Where a batch has an `input_id`, it must lead to the batch's own seeds."""
+    if (stated := getattr(reading.batch, "input_id", None)) is None:
+        return
+    by_label = (
+        {f"{quote(name)}: ": own for name, own in stated.items()} if isinstance(stated, Mapping) else {"": stated}
+    )
+    for label, columns in _groups(reading.graph.schema, reading.spec, reading.seeds).items():
+        places = read_ids(by_label.get(label), f"{label}input_id", len(wanted[label][0]), "the seeds")
+        ids = columns[: 1 + (reading.seeds.relation is not None)]
+        if not all(np.array_equal(given[places], own) for given, own in zip(wanted[label], ids, strict=False)):
+            yield Violation("each-seed-once", f"{label}input_id does not lead to the batch's seeds")
 
 
 def _glimpses(nodes: dict[str, Nodes], edges: dict[EdgeType, Edges]) -> list[tuple[Array, bytes]]:

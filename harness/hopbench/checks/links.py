@@ -44,8 +44,13 @@ def _check_labels(reading: Reading) -> Iterator[Violation]:
 
 
 def _check_seed_nodes(reading: Reading) -> Iterator[Violation]:
+    (sources, destinations), negatives = reading.link_index, reading.spec.negatives
+    if negatives and negatives.mode == "triplet":
+        if not np.array_equal(sources, sources[reading.links_of_pairs]):
+            yield Violation("negatives", "a negative does not keep its link's source")
+        sources = sources[: reading.num_links]
     for name, ids in reading.seed_nodes.items():
-        ends = [own for end, own in zip(reading.link_type[::2], reading.link_index, strict=True) if end == name]
+        ends = [own for end, own in zip(reading.link_type[::2], (sources, destinations), strict=True) if end == name]
         places, label = np.concatenate([ids[:0], *ends]), reading.nodes[name].label
         if not np.array_equal(np.sort(places) if reading.spec.disjoint else np.unique(places), np.arange(len(ids))):
             each = "each with its own" if reading.spec.disjoint else "and no others"
@@ -58,8 +63,6 @@ def _check_negatives(reading: Reading) -> Iterator[Violation]:
     graph, kind, seeds, rule = reading.graph, reading.link_type, reading.seeds, reading.spec.negatives
     (src, dst), links = (ends[len(seeds) :] for ends in reading.pairs), reading.links_of_pairs[len(seeds) :]
     problems = {}
-    if rule.mode == "triplet":
-        problems["does not keep its link's source"] = src != seeds.lists[0][links]
     for name, ids in list(zip(kind[::2], (src, dst), strict=True))[rule.mode == "triplet" :]:
         if seeds.time is not None and (born := graph.node_times(name)) is not None:
             problems[f"has a {name} from after its link's time"] = born[ids] > seeds.time[links]

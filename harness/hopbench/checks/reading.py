@@ -51,11 +51,8 @@ class Reading:
             seeds = seeds if schema.typed else seeds.popitem()[1]
         if like.time is not None and getattr(batch, "seed_time", None) is None:
             raise MalformedError("form", "the batch has no seed_time")
-        try:
-            times = None if like.time is None else claimed_times(batch)
-            return replace(blank, seeds=read_seeds(graph, spec, seeds, times))
-        except InputError as error:
-            raise MalformedError("form", f"the batch's own seeds cannot be read: {error}") from None
+        times = None if like.time is None else claimed_times(batch)
+        return replace(blank, seeds=claimed_seeds(graph, spec, seeds, times))
 
     @cached_property
     def link_type(self) -> EdgeType:
@@ -123,6 +120,14 @@ class Reading:
             times = None if times is None else times[own.owners]
             found[kind] = Eligible(self.graph, self.spec, kind, own.ids, times, excluded.get(kind, []))
         return found
+
+
+def claimed_seeds(graph: Graph, spec: Spec, seeds: Any, times: Any) -> Seeds:
+    """`read_seeds` on what a batch says, so that a fault is the batch's."""
+    try:
+        return read_seeds(graph, spec, seeds, times)
+    except InputError as error:
+        raise MalformedError("form", f"the batch's own seeds cannot be read: {error}") from None
 
 
 def claimed_times(batch: Any) -> Any:

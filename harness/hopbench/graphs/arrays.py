@@ -46,7 +46,8 @@ def as_tensor(array: Array) -> Any:
 
     if names := array.dtype.names:
         return torch.from_numpy(array.view(_TORCH_ONLY[names[0]])).view(getattr(torch, names[0]))
-    return torch.from_numpy(array)
+    # NumPy has two names for 64 unsigned bits, and torch knows one.
+    return torch.from_numpy(array.view(np.uint64) if array.dtype.char == "Q" else array)
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:

@@ -3,7 +3,7 @@
 An array is named `field/N`, where N is the number of its node type or edge type, or `field/N/name`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -81,8 +81,24 @@ def as_rows(values: object, what: str) -> Array:
     rows = as_values(values, what)
     if rows.ndim == 0 or not is_tensor_dtype(rows.dtype):
         raise InputError(f"{what} must be numbers of at most 64 bits, in rows, not {quote(values)}")
-    # Python's floats become float32, as they do in torch.tensor.
-    return rows.astype(np.float32) if isinstance(values, list | tuple) and rows.dtype.kind == "f" else rows
+    if not isinstance(values, list | tuple) or rows.dtype.kind != "f":
+        return rows
+    if (
+        rows.size
+        and np.abs(rows).max() >= 2**63
+        and all(isinstance(each, int) for each in np.array(values, object).flat)
+    ):
+        raise InputError(f"{what} has whole numbers that share no 64-bit type: give it as an array")
+    return rows.astype(np.float32)  # as Python's floats become in torch.tensor
+
+
+def require_one_precision(times: Iterable[Array], fractional: bool = False) -> None:
+    """Times are compared as floats if any is one, or if `fractional` says so. None may then lose a digit."""
+    times = list(times)
+    if fractional or any(own.dtype.kind == "f" for own in times):
+        for own in times:
+            if own.dtype.kind == "i" and ((own > 2**53) | (own < -(2**53))).any():
+                raise InputError("some times are floats, and others too large for one: make them all integers")
 
 
 def as_times(values: Array, what: str, owner: str) -> Array:

@@ -23,7 +23,7 @@ class GraphCollection(Graph):
         `graph_attrs` has one row a graph for each name. PyG's attributes of whole graphs are added to it.
         """
         parts, node_counts, edge_counts, own_attrs = pack(graphs)
-        attrs = own_attrs | dict(by_name(graph_attrs or {}, "graph_attrs"))
+        attrs = (graphs.graph_attrs() if isinstance(graphs, GraphCollection) else own_attrs) | _named(graph_attrs)
         return _bounded(Graph.from_parts(parts), node_counts, edge_counts, attrs)
 
     @staticmethod
@@ -34,7 +34,7 @@ class GraphCollection(Graph):
         if not require_graph(graph).typed:
             num_nodes, num_edges = {NODE: num_nodes}, {EDGE: num_edges}
         counts = by_type(num_nodes, "num_nodes", "node"), by_type(num_edges, "num_edges", "edge")
-        collection = _bounded(graph, *counts, by_name(graph_attrs or {}, "graph_attrs"))
+        collection = _bounded(graph, *counts, _named(graph_attrs))
         for kind in graph.edge_types:
             member = np.repeat(np.arange(len(collection)), np.diff(collection.edge_starts(kind)))
             for ends, name in zip(graph.edges(kind), kind[::2], strict=True):
@@ -51,7 +51,7 @@ class GraphCollection(Graph):
         return len(self.contents.arrays["node_starts/0"]) - 1
 
     def __getitem__(self, number: int) -> Graph:
-        """A copy of one member."""
+        """A copy of one member. Its attributes as a whole stay in `graph_attrs`."""
         if not -len(self) <= (number := whole_number("a graph's number", number, -(2**63))) < len(self):
             raise IndexError(f"graph {number} is out of range: the collection has {counted(len(self), 'graph')}")
         number %= len(self)
@@ -82,6 +82,10 @@ def require_collection(value: object) -> GraphCollection:
             "or load a TU folder"
         )
     return value
+
+
+def _named(graph_attrs: object) -> dict[str, Any]:
+    return {} if graph_attrs is None else dict(by_name(graph_attrs, "graph_attrs"))
 
 
 def _bounded(

@@ -6,9 +6,16 @@ from typing import Any
 import numpy as np
 
 from hopbench.errors import InputError, listing, quote
-from hopbench.graphs import convert
+from hopbench.graphs import convert, pyg_stores
 from hopbench.graphs.arrays import Array, dtype_name
-from hopbench.graphs.attributes import EDGE_FIELDS, NODE_FIELDS, ROW_FIELDS, as_rows, checked_attributes
+from hopbench.graphs.attributes import (
+    EDGE_FIELDS,
+    NODE_FIELDS,
+    ROW_FIELDS,
+    as_rows,
+    checked_attributes,
+    require_one_precision,
+)
 from hopbench.graphs.build import checked_edges
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.parts import Parts
@@ -38,7 +45,7 @@ def pack(graphs: Iterable[Any]) -> tuple[Parts, dict[str, Any], dict[EdgeType, A
         raise InputError(f"expected a list of graphs, not {quote(graphs)}")
     if not (members := list(graphs)):
         raise InputError("a collection needs at least one graph")
-    owners = _pyg_owners([member for member in members if convert.is_pyg(member)])
+    owners = pyg_stores.owners_in([member for member in members if pyg_stores.is_pyg(member)])
     schemas: list[Schema] = []
     ends, fields = [], []
     for number, member in enumerate(members):
@@ -75,23 +82,13 @@ def _types(schema: Schema) -> set[Any]:
     return {*schema.node_types, *schema.edge_types} if schema.typed else set()
 
 
-def _pyg_owners(graphs: list[Any]) -> convert.Owners:
-    """Sizes say whose an attribute is only in a graph whose counts differ from each other, and from 1."""
-
-    def is_telling(data: Any) -> bool:
-        counts = [store.num_nodes for store in data.node_stores] + [store.num_edges for store in data.edge_stores]
-        return len({1, *counts}) > len(counts)
-
-    return convert.pyg_owners(next(filter(is_telling, graphs), graphs[0])) if graphs else {}
-
-
-def _read(member: Any, owners: convert.Owners) -> tuple[Parts, dict[str, Any]]:
+def _read(member: Any, owners: pyg_stores.Owners) -> tuple[Parts, dict[str, Any]]:
     """A member's parts, and its attributes as a whole."""
     if isinstance(member, Graph):
         nodes = {name: slice(0, count) for name, count in member.schema.num_nodes.items()}
         return parts_of(member, nodes, dict.fromkeys(member.edge_types, slice(None))), {}
-    if convert.is_pyg(member):
-        return convert.from_pyg(member, None, None, owners), convert.numbers_only(convert.pyg_stores(member, owners)[0])
+    if pyg_stores.is_pyg(member):
+        return convert.from_small_pyg(member, owners)
     if convert.is_dgl(member):
         return convert.from_dgl(member, None, None, "feat"), {}
     if isinstance(member, Mapping) and {"src", "dst"} <= set(member):
@@ -120,6 +117,8 @@ def _joined(members: list[_Fields]) -> dict[str, Array]:
                     f"graph {number} has {label} as {_form(rows)}, and graph {filled[0][0]} as "
                     f"{_form(filled[0][2])}: give all graphs the same width and dtype"
                 )
+        if name.startswith(("time", "node_time")):
+            require_one_precision([rows for _, _, rows in filled])
         joined[name] = np.concatenate([rows for _, _, rows in filled])
     return joined
 

@@ -56,7 +56,8 @@ class Schema:
     def _number(self, name: object, kind: str, form: type, known: tuple[object, ...]) -> int:
         if name is None and len(known) == 1:
             return 0
-        if isinstance(name, form) and name in self._numbers:
+        is_name = isinstance(name, str) or (isinstance(name, tuple) and all(isinstance(part, str) for part in name))
+        if is_name and isinstance(name, form) and name in self._numbers:
             return self._numbers[name]
         problem = f"no {kind} type was given" if name is None else f"unknown {kind} type {quote(name)}"
         raise InputError(f"{problem}: the graph has {listing(known) or 'none'}")

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hopbench.errors import InputError
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import require_one_precision
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
 
@@ -29,8 +29,7 @@ def edge_time_keys(graph: Graph) -> Array:
         own, born = keys[start : start + graph.schema.num_edges[kind]], graph.node_times(kind[0])
         for times in (graph.times(kind), None if born is None else born[graph.edges(kind)[0]]):
             if times is not None:
-                if fractional and times.dtype.kind == "i" and ((times > 2**53) | (times < -(2**53))).any():
-                    raise InputError("some times are floats, and others too large for one: make them all integers")
+                require_one_precision([times], fractional)
                 np.maximum(own, _float_keys(times) if fractional else times, out=own)
     return keys
 

@@ -1,7 +1,6 @@
 """What the two loaders share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,9 +25,7 @@ _MOST_THREADS = 8
 
 
 def graph_of(data: Any, weight_attr: str | None, time_attr: str | None) -> Graph:
-    """The structure of `data`, with only the attributes that decide what is drawn."""
-    structure = convert.pyg_structure(data)
-    return Graph.from_parts(replace(structure, attributes=convert.pyg_sampled_by(data, weight_attr, time_attr)))
+    return Graph.from_parts(convert.pyg_for_sampling(data, weight_attr, time_attr))
 
 
 def sampling_rules(

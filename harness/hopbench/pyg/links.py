@@ -125,12 +125,21 @@ def _about_seeds(is_triplet: bool, given_ids: torch.Tensor | None, out: Any, bat
     if batch.batch is not None:  # PyG numbers a subgraph by the seed link that it serves
         negatives = index.shape[1] - count
         links = torch.cat([torch.arange(count), torch.arange(negatives) * count // max(1, negatives)])
-        numbers = torch.empty(index.numel(), dtype=torch.int64)
+        numbers = torch.empty(index.numel(), dtype=torch.int64)  # there are no more subgraphs than ends
         numbers[sources.batch[index[0]]] = numbers[destinations.batch[index[1]]] = links
         for own in out.node_stores:
             own.batch = numbers[own.batch]
     if not is_triplet:
-        store.edge_label_index, store.edge_label, store.edge_label_time = index, batch.link_label, batch.seed_time
+        times = batch.seed_time
+        if batch.batch is not None and count and not index.shape[1] % count:  # PyG goes round the links
+            order = torch.cat(
+                [
+                    torch.arange(count),
+                    count + torch.arange(index.shape[1] - count).view(count, index.shape[1] // count - 1).T.flatten(),
+                ]
+            )
+            index, times = index[:, order], None if times is None else times[order]
+        store.edge_label_index, store.edge_label, store.edge_label_time = index, batch.link_label, times
         return
     sources.src_index, destinations.dst_pos_index = index[:, :count]
     destinations.dst_neg_index = index[1, count:].reshape(count, -1 if count else 1).squeeze(-1)

@@ -116,7 +116,17 @@ class Matrix:
             graphs = tuple(name.partition("@")[0] for name in cls.graphs) if "scale" in flags else cls.graphs
             workloads = chosen.get("workloads") or cls.workloads
             chosen["graphs"] = graphs * (set(workloads) != {"graphs"}) + (SMALL_GRAPHS,) * ("graphs" in workloads)
-        return cls.from_json(chosen)
+        matrix = cls.from_json(chosen)
+        works = [WORKLOADS[name] for name in matrix.workloads]
+        unused = (
+            {"fanouts": "--fanouts", "replace": "--replace", "frontiers": "--frontier"}
+            if all(work.any_frontier for work in works)
+            else {}
+        )
+        unused |= {"batches": "--batches"} if all(work.seeds == "every node" for work in works) else {}
+        if given := [text for name, text in unused.items() if name in flags]:
+            raise InputError(f"{given[0]} has no effect on {' and '.join(matrix.workloads)}: leave it out")
+        return matrix
 
     @property
     def patience(self) -> Patience:

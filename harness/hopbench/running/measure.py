@@ -49,6 +49,8 @@ class Measurement:
 
     def _build(self) -> float:
         """Make the feed, and give the seconds that the backend took over it."""
+        from hopbench.running.training import Trainer
+
         cell, graph = self._cell, self._graph
         self._spec = replace(cell.spec, frontier=self._backend.frontiers[0]) if cell.work.any_frontier else cell.spec
         epoch, spec = epoch_seeds(graph, cell), self._spec
@@ -56,7 +58,7 @@ class Measurement:
         self._seeds, self._seed_time = epoch.seeds.as_given(graph.schema, spec)
         batches, times = zip(*(own.as_given(graph.schema, spec) for own in epoch.batches()), strict=True)
         self._audit, setup = Audit(graph, spec, epoch.seeds), replace(cell.setup, batch_size=self._batch_size)
-        self._train: Callable[[Any], object] | None = self._trainer() if cell.work.trains else None
+        self._trainer = Trainer(graph, spec.num_hops) if cell.work.trains else None
         start = time.perf_counter()
         if cell.level == "sampler":
             self._feed = self._backend.bare(graph, spec, batches, setup, **with_time(times if spec.temporal else None))
@@ -64,18 +66,16 @@ class Measurement:
             self._feed = self._backend.loader(graph, spec, self._seeds, setup, **with_time(self._seed_time))
         return time.perf_counter() - start
 
-    def _trainer(self) -> Callable[[Any], object]:
-        from hopbench.running.training import Trainer
-
-        trainer = Trainer(self._graph, self._spec.num_hops)
-
-        def step(batch: Any) -> float:
-            feed = self._feed
-            if feed.to_blocks:
-                return trainer.step(*feed.to_blocks(batch))
-            return trainer.step(*blocks_of(replace(feed.to_batch(batch), frontier=self._spec.frontier)))
-
-        return step
+    def _train(self, batch: Any) -> float:
+        """One step of the model, and its seconds. Putting a batch in the model's terms is our work, and not timed."""
+        assert self._trainer
+        if self._feed.to_blocks:
+            inputs = self._feed.to_blocks(batch)
+        else:
+            inputs = blocks_of(replace(self._feed.to_batch(batch), frontier=self._spec.frontier))
+        start = time.perf_counter()
+        self._trainer.step(*inputs)
+        return time.perf_counter() - start
 
     def _epoch(self) -> Iterator[Any]:
         number = -1
@@ -89,14 +89,14 @@ class Measurement:
 
     def _timed_epoch(self) -> list[float]:
         """The seconds that each batch of one epoch took. The loop does nothing but wait for it, or train on it."""
-        taken, before, train = [], time.perf_counter(), self._train
+        taken, before = [], time.perf_counter()
         for batch in self._epoch():  # held until the next one arrives, as in a training loop
             now = time.perf_counter()
-            if train:
-                train(batch)
-                arrived, now = now, time.perf_counter()
-                self._trained += now - arrived
             taken.append(now - before)
+            if self._trainer:
+                self._trained += (seconds := self._train(batch))
+                taken[-1] += seconds
+                now = time.perf_counter()
             before = now
         taken[-1] += time.perf_counter() - before  # the wait to hear that the epoch is over
         return taken
@@ -109,7 +109,7 @@ class Measurement:
         start, first, delivered = time.perf_counter(), None, 0
         for delivered, batch in enumerate(self._epoch(), 1):
             first = first or time.perf_counter() - start
-            if self._train:
+            if self._trainer:
                 self._train(batch)
             if delivered <= 4 * max(1, self._cell.workers):
                 name = f"batch {delivered - 1} of the first epoch"

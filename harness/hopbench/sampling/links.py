@@ -12,6 +12,7 @@ from hopbench.graphs.derived import birth_order, linked_pairs
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
 from hopbench.sampling.buffers import require_for_batch
+from hopbench.sampling.reverses import reverse_type
 from hopbench.sampling.seeds import Seeds
 from hopbench.sampling.spec import Spec
 from hopkernels import stream
@@ -37,7 +38,7 @@ class LinkRules:
 
     def __init__(self, graph: Graph, spec: Spec, kind: EdgeType, derive: Derive) -> None:
         self._schema, self._spec, self._kind, self._derive = graph.schema, spec, kind, derive
-        self._reverse = spec.reverse_of(graph.schema, kind) if spec.exclude == "reverse" else None
+        self._reverse = reverse_type(graph.schema, spec, kind) if spec.exclude == "reverse" else None
         drawn_ends = kind[::2][spec.negatives.mode == "triplet" :] if spec.negatives else ()
         self._aging = [name for name in drawn_ends if spec.temporal and graph.node_times(name) is not None]
         for name in self._aging:
@@ -48,31 +49,49 @@ class LinkRules:
             derive(linked_pairs, kind)
 
     def ends(self, seeds: Seeds, key: int) -> Ends:
-        schema, (source, _, destination), (src, dst) = self._schema, self._kind, seeds.lists
-        label, time = seeds.label, seeds.time
+        (src, dst), label, count = seeds.lists, seeds.label, len(seeds)
+        links = np.arange(count)  # the seed link that each pair is, or is a negative of
         if negatives := self._spec.negatives:
-            require_for_batch(_BYTES_A_PAIR * (count := negatives.count(len(seeds))))
-            links = np.arange(count) * len(seeds) // max(1, count)  # the link that each negative belongs to
-            drawn = self._strict(seeds, links, key) if negatives.strict else self._loose(seeds, links, key)
-            src, dst = np.concatenate([src, drawn[0]]), np.concatenate([dst, drawn[1]])
-            label = np.ones(len(seeds), np.float32) if label is None else label
-            label = np.concatenate([label, np.zeros((count, *label.shape[1:]), label.dtype)])
-            time = None if time is None else np.concatenate([time, time[links]])
-
-        lists, index = [src[:0]] * len(schema.node_types), []
-        by_type = {source: np.concatenate([src, dst])} if source == destination else {source: src, destination: dst}
-        for name, ids in by_type.items():
-            nodes, places = (ids, np.arange(len(ids))) if self._spec.disjoint else np.unique(ids, return_inverse=True)
-            lists[schema.node_number(name)] = nodes
-            index.append(places)
+            require_for_batch(_BYTES_A_PAIR * (wanted := negatives.count(count)))
+            owners = np.arange(wanted) * count // max(1, wanted)
+            drawn = self._strict(seeds, owners, key) if negatives.strict else self._loose(seeds, owners, key)
+            src, dst, links = (np.concatenate(both) for both in zip((src, dst, links), (*drawn, owners), strict=True))
+            label = np.ones(count, np.float32) if label is None else label
+            label = np.concatenate([label, np.zeros((wanted, *label.shape[1:]), label.dtype)])
+        time = None if seeds.time is None else seeds.time[links]
+        lists, index, node_times = (
+            self._apart(src, dst, links, count, time) if self._spec.disjoint else self._merged(src, dst)
+        )
         fields = {
-            "link_index": np.concatenate(index).reshape(2, -1),
+            "link_index": index,
             "link_label": label,
-            "link_type": self._kind if schema.typed else None,
-            "num_links": len(seeds),
+            "link_type": self._kind if self._schema.typed else None,
+            "num_links": count,
             "seed_time": time,
         }
-        return Ends(lists, None if time is None else np.tile(time, 2), self._excluded(*seeds.lists), fields)
+        by_type = [lists.get(name, src[:0]) for name in self._schema.node_types]
+        return Ends(by_type, node_times, self._excluded(*seeds.lists), fields)
+
+    def _merged(self, src: Array, dst: Array) -> tuple[dict[str, Array], Array, Array | None]:
+        """The distinct ends by type, and each pair's places among them."""
+        source, _, destination = self._kind
+        by_type = {source: np.concatenate([src, dst])} if source == destination else {source: src, destination: dst}
+        found = {name: np.unique(ids, return_inverse=True) for name, ids in by_type.items()}
+        index = np.concatenate([places for _, places in found.values()]).reshape(2, -1)
+        return {name: nodes for name, (nodes, _) in found.items()}, index, None
+
+    def _apart(
+        self, src: Array, dst: Array, links: Array, count: int, time: Array | None
+    ) -> tuple[dict[str, Array], Array, Array | None]:
+        """Every end as a seed of its own, with its time. A triplet's negatives share its source."""
+        (source, _, destination), places = self._kind, np.arange(len(dst))
+        is_triplet = self._spec.negatives and self._spec.negatives.mode == "triplet"
+        src, src_places = (src[:count], links) if is_triplet else (src, places)
+        lists = {source: np.concatenate([src, dst])} if source == destination else {source: src, destination: dst}
+        times = (
+            None if time is None else np.concatenate([time[: len(src)], time][:: 1 if source <= destination else -1])
+        )
+        return lists, np.stack([src_places, places + len(src) * (source == destination)]), times
 
     def _excluded(self, src: Array, dst: Array) -> tuple[Array, Array] | None:
         if not self._spec.exclude:

@@ -1,11 +1,10 @@
 """`NeighborSampler`: hopbench's own sampler."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from hopbench.errors import HopbenchWarning, InputError, one_of, quote
+from hopbench.errors import InputError, one_of
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.derived import Derived, derive, sampling_index
 from hopbench.graphs.graph import Graph
@@ -14,6 +13,7 @@ from hopbench.graphs.times import is_fractional, is_timed, visible_spans
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.buffers import require_for_batch
 from hopbench.sampling.links import LinkRules
+from hopbench.sampling.reverses import mirrors, warn_of_untimed_reverses
 from hopbench.sampling.seeds import Seeds, require_times
 from hopbench.sampling.spec import SUBGRAPHS, Negatives, Spec
 from hopkernels.cpu.tables import Allocator
@@ -57,12 +57,14 @@ class NeighborSampler(NativeSampler):
         )
         super().__init__(graph, spec, threads, device)
         self._fanouts = spec.fanouts_by_type(graph.schema)
+        spec.check_types(graph.schema)
         self._indexes: _Indexes = {}
+        self._warned = False
         if spec.weighted and all(graph.weights(kind) is None for kind in graph.edge_types):
             raise InputError("weighted sampling needs a graph with weights: give it weight, or use --weight")
         if spec.temporal:
             require_times(graph)
-        self._mirrors = _mirrors(graph, spec) if spec.subgraph == "bidirectional" else {}
+        self._mirrors = mirrors(graph, spec) if spec.subgraph == "bidirectional" else {}
 
     def prepare(self, seeds: Seeds) -> None:
         self._index(seeds.time is not None)
@@ -82,6 +84,9 @@ class NeighborSampler(NativeSampler):
     def _index(self, timed: bool) -> Index:
         if not timed and not self._spec.weighted:
             return Index(*self._graph.index())
+        if timed and not self._warned:
+            self._warned = True
+            warn_of_untimed_reverses(self._graph, self._spec)
         arrays = _derived(self._graph, self._indexes, sampling_index, timed, self._spec.weighted)
         times, totals, longest_row = arrays.get("times"), arrays.get("totals"), int(arrays["longest_row"][0])
         return Index(arrays["offsets"], arrays["in_edges"], times, totals, longest_row)
@@ -145,24 +150,3 @@ def _derived(graph: Graph, held: _Indexes, build: Callable[..., Any], *arguments
     if (index := held.get(key)) is None:
         index = held[key] = derive(graph, build, *arguments)
     return index.contents.arrays
-
-
-def _mirrors(graph: Graph, spec: Spec) -> dict[int, int]:
-    """For each edge type, by number, the type whose edges are mirrored into it."""
-
-    def forms(kind: EdgeType) -> dict[str, object]:
-        return {name: (rows.dtype, rows.shape[1:]) for name, rows in graph.edge_attrs(kind).items()}
-
-    mirrors = {}
-    for number, kind in enumerate(graph.edge_types):
-        if (back := spec.reverse_of(graph.schema, kind)) is None:
-            advice = "so its edges stay one-way: add that type, even with no edges"
-            warnings.warn(f"{quote(kind)} has no reverse type, {advice}", HopbenchWarning, stacklevel=3)
-        elif spec.features and forms(kind) != forms(back):
-            raise InputError(
-                f"{quote(kind)} and {quote(back)} differ in their edge attributes, so an edge of one cannot be "
-                "mirrored into the other: give them the same, or use features=False"
-            )
-        else:
-            mirrors[number] = graph.schema.edge_number(back)
-    return mirrors

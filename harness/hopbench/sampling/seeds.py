@@ -10,11 +10,11 @@ import numpy as np
 
 from hopbench.errors import HopbenchWarning, InputError, counted, listing, quote
 from hopbench.graphs.arrays import Array, as_array, as_ids, as_tensor, check_range
-from hopbench.graphs.attributes import as_rows, as_times
+from hopbench.graphs.attributes import as_rows, as_times, require_one_precision
 from hopbench.graphs.collection import require_collection
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType, Schema
-from hopbench.graphs.times import is_timed
+from hopbench.graphs.times import is_fractional, is_timed
 from hopbench.sampling.spec import WHOLE, Spec
 
 _NONE = np.empty(0, np.int64)
@@ -95,7 +95,10 @@ def read_seeds(graph: Graph, spec: Spec, seeds: object, seed_time: object = None
 
 def require_times(graph: Graph) -> None:
     if not any(is_timed(graph, kind) for kind in graph.edge_types):
-        raise InputError("temporal sampling needs a graph with times: give it time or node_time, or use --time")
+        raise InputError(
+            "temporal sampling needs a graph with times: give time to its edges or node_time to their sources, "
+            "or use --time"
+        )
 
 
 def every_seed(graph: Graph, spec: Spec) -> Any:
@@ -175,7 +178,7 @@ def _seed_times(graph: Graph, seeds: Seeds, given: object) -> Array:
     if seeds.relation is not None:
         if isinstance(given, Mapping):
             given = given.get(graph.edge_types[seeds.relation])
-        return _times(given, len(seeds), "link")
+        return _comparable(graph, [_times(given, len(seeds), "link")])
     named = [name for name, ids in zip(graph.node_types, seeds.lists, strict=True) if len(ids)]
     if isinstance(given, Mapping):
         for name in given:
@@ -188,7 +191,16 @@ def _seed_times(graph: Graph, seeds: Seeds, given: object) -> Array:
         own = given.get(name) if isinstance(given, Mapping) else given
         noun = f"{quote(name)} seed" if graph.typed else "seed"
         pieces.append(_times(born[ids] if own is None and born is not None else own, len(ids), noun))
-    return np.concatenate(pieces)
+    return _comparable(graph, pieces)
+
+
+def _comparable(graph: Graph, pieces: list[Array]) -> Array:
+    """Seed times as one array, if they compare exactly with each other and with the graph's."""
+    require_one_precision(pieces, fractional := is_fractional(graph))
+    times = np.concatenate(pieces)
+    if times.dtype.kind == "f" and not fractional and (np.isfinite(times) & (np.abs(times) >= 2**53)).any():
+        raise InputError("a seed time is a float too large to be exact, and the graph's are integers: give integers")
+    return times
 
 
 def _times(given: object, count: int, noun: str) -> Array:

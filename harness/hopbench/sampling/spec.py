@@ -52,9 +52,12 @@ class Negatives:
     def __post_init__(self) -> None:
         one_of("mode of negatives", self.mode, ("triplet", "binary"))
         object.__setattr__(self, "strict", flag("strict", self.strict))
-        if self.mode == "triplet" or not (isinstance(self.amount, float) and 0 < self.amount <= MAX_FANOUT):
-            amount = whole_number(f"the amount of {self.mode} negatives", self.amount, 1, MAX_FANOUT)
-            object.__setattr__(self, "amount", amount)
+        amount = (
+            self.amount.item() if hasattr(self.amount, "item") and not getattr(self.amount, "ndim", 0) else self.amount
+        )
+        if self.mode == "triplet" or not (isinstance(amount, float) and 0 < amount <= MAX_FANOUT):
+            amount = whole_number(f"the amount of {self.mode} negatives", amount, 1, MAX_FANOUT)
+        object.__setattr__(self, "amount", amount)
 
     def count(self, links: int) -> int:
         return math.ceil(links * self.amount)
@@ -102,9 +105,14 @@ class Spec:
             settle("negatives", Negatives(self.negatives))
         if self.exclude is not None:
             one_of("exclude", self.exclude, ("self", "reverse"))
+        if self.exclude == "self" and self.subgraph == "bidirectional":
+            raise InputError("a seed link would come back as its reverse's mirror image: use exclude='reverse'")
         if self.reverse_types is not None:
-            if not isinstance(self.reverse_types, Mapping):
-                raise InputError(f"reverse_types must be a dict by edge type, not {quote(self.reverse_types)}")
+            pairs = self.reverse_types.items() if isinstance(self.reverse_types, Mapping) else [(None, None)]
+            if not all(isinstance(forth, tuple) and isinstance(back, tuple | None) for forth, back in pairs):
+                raise InputError(
+                    f"reverse_types must be a dict from edge types to edge types, not {quote(self.reverse_types)}"
+                )
             settle("reverse_types", dict(self.reverse_types))
 
     @property
@@ -156,13 +164,17 @@ class Spec:
             raise InputError(f"no fanouts for {listing(missing)}: give zeros to leave an edge type out")
         return {name: self.fanouts[name] for name in schema.edge_types}
 
-    def reverse_of(self, schema: Schema, kind: EdgeType) -> EdgeType | None:
-        """The type that holds the reverses of a type's edges, as `Schema.reverse_of` finds it."""
+    def check_types(self, schema: Schema) -> None:
+        """Raise unless `reverse_types` fits a graph."""
         for forth, back in (self.reverse_types or {}).items():
             for name in (forth, back or forth):
                 schema.edge_number(name)
             if back is not None and back[::2] != forth[::-2]:
                 raise InputError(f"{quote(back)} does not run the other way from {quote(forth)}: mend reverse_types")
+
+    def reverse_of(self, schema: Schema, kind: EdgeType) -> EdgeType | None:
+        """The type that holds the reverses of a type's edges, as `Schema.reverse_of` finds it."""
+        self.check_types(schema)
         return schema.reverse_of(kind, self.reverse_types)
 
 
@@ -190,7 +202,8 @@ def _hops(fanouts: Any) -> tuple[int, ...]:
 
 
 def _window(given: Any) -> Any:
-    window = given.item() if getattr(given, "ndim", None) == 0 else given
+    is_number = getattr(given, "ndim", None) == 0 and "timedelta" not in str(getattr(given, "dtype", ""))
+    window = given.item() if is_number else None if hasattr(given, "dtype") else given
     if isinstance(window, bool) or not isinstance(window, Real) or not 0 <= window < 2**1000:  # type: ignore[operator]
         raise InputError(f"window must be a number of 0 or more, in the unit of the times, not {quote(given)}")
     return window

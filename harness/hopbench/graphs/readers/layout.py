@@ -68,6 +68,7 @@ def detect_layout(path: Path, sample: list[tuple[int, str]], options: ReadOption
     values = {field: _chosen(path, field, column, titled, width) for field, column in options.value_columns().items()}
     if len(rest := [column for column in range(width) if column not in values.values()]) < 2:
         raise InputError(f"{path} has {width} columns, and an edge's ends need two besides --{' and --'.join(values)}")
+    _check_values(path, values, titled, cells, options.layout)
     among_rest = _columns(path, titled and [titled[at] for at in rest], [cells[at] for at in rest], options.layout)
     columns = tuple(rest[at] for at in among_rest)
 
@@ -105,6 +106,23 @@ def _chosen(path: Path, field: str, column: str | int, names: list[str], width: 
         held = f"its columns are {listing(names)}" if names else "it has no header"
         raise InputError(f"--{field} {quote(column)} is not one column of {path}: {held}. Give a position, from 1")
     return found[0]
+
+
+def _check_values(
+    path: Path, values: dict[str, int], names: list[str], cells: list[tuple[str, ...]], layout: str | None
+) -> None:
+    """Refuse a choice that is more likely a slip than meant."""
+    named = {column for pair in named_ends(names)[:1] for column in pair}
+    for field, column in values.items():
+        if column in named or (column < 2 and not names and layout is None):
+            sure = "" if named else ", or give --layout if it is meant"
+            raise InputError(f"--{field} is column {column + 1} of {path}, an end of its edges: count from 1{sure}")
+    after = cells[values["time"] + 1 :][:1] if "time" in values else []
+    if any(re.match(r"\d\d?:\d\d", field) for fields in after for field in fields):
+        raise InputError(
+            f"the time of day in {path} is in column {values['time'] + 2}, apart from --time: join the two, as in "
+            "2024-01-31T12:00"
+        )
 
 
 def _is_number(field: str) -> bool:

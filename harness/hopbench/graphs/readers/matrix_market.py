@@ -3,6 +3,7 @@
 SciPy's reader is not used: it takes `2,5` for 2, and passes over what follows a number.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
@@ -19,7 +20,7 @@ from hopbench.graphs.readers.lines import Lines, detect_encoding, line_error, re
 from hopbench.graphs.readers.numbers import Blame, as_numbers, as_weights, as_whole_numbers, split_rows
 from hopbench.graphs.readers.options import ReadOptions
 
-_BANNER = "%%matrixmarket"
+_BANNER = "matrixmarket"  # after two percent signs, of which printf leaves one
 _VALUES = {"pattern": 0, "integer": 1, "real": 1, "double": 1, "complex": 2}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 
@@ -29,7 +30,7 @@ def is_matrix_market(path: Path) -> bool:
         return True
     blocks: Any = read_lines(path, detect_encoding(path, first_block_only=True), errors="replace")
     with closing(blocks):
-        return any(_first_line(block)[1].lower().startswith(_BANNER) for block in islice(blocks, 1))
+        return any(re.match(f"%+{_BANNER}", _first_line(block)[1].lower()) for block in islice(blocks, 1))
 
 
 def _first_line(block: Lines) -> tuple[int, str]:
@@ -54,6 +55,10 @@ def read_matrix_market(path: Path, options: ReadOptions) -> tuple[Graph, list[st
     attributes, note = _attributes(path, values, symmetry, options, blame)
     notes = [f"Matrix Market, {field} and {symmetry}: entry (i, j) is an edge from node i - 1 to node j - 1", *note]
     if symmetry != "general":
+        if (src < dst).any() and (src > dst).any():
+            pairs = np.stack([src, dst], axis=1)
+            if len(np.unique(np.sort(pairs), axis=0)) < len(np.unique(pairs, axis=0)):
+                raise InputError(f"{path} is {symmetry}, and lists both (i, j) and (j, i): call it general")
         mirrored = src != dst
         src, dst = np.concatenate([src, dst[mirrored]]), np.concatenate([dst, src[mirrored]])
         attributes = {name: np.concatenate([own, own[mirrored]]) for name, own in attributes.items()}
@@ -65,7 +70,7 @@ def read_matrix_market(path: Path, options: ReadOptions) -> tuple[Graph, list[st
 
 
 def _banner(path: Path, number: int, line: str) -> tuple[str, str]:
-    words = line.lower().split()
+    words = line.lower().lstrip("%").split()
     if words[:3] == [_BANNER, "matrix", "array"]:
         raise line_error(path, number, "this is a dense matrix: save it in coordinate form, with one entry an edge")
     if (

@@ -17,7 +17,7 @@ from hopbench.graphs.readers.lines import Lines, line_error
 Blame = Callable[[int, str], Exception]
 
 _WHOLE = r"^[-+]?\d+$"
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:?\d\d)?)?$"
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[-+]\d\d:?\d\d)?)?$"
 
 
 def _matching(column: Any, pattern: str) -> Array:
@@ -29,7 +29,7 @@ def _refuse_first(bad: Array, column: Any, what: str, problem: str, blame: Blame
         raise blame(at := int(bad.argmax()), f"{what} {quote(column[at].as_py())} {problem}")
 
 
-def as_numbers(column: Any, what: str, blame: Blame) -> Array:
+def as_numbers(column: Any, what: str, blame: Blame, exact: bool = False) -> Array:
     """int64 if all are written as whole numbers, and otherwise float64. A comma may be the decimal mark."""
     _refuse_first(~_matching(column, NUMBER), column, what, "is not a number: mend the row", blame)
     text = pc.utf8_ltrim(column, "+")
@@ -46,6 +46,9 @@ def as_numbers(column: Any, what: str, blame: Blame) -> Array:
         text = pc.replace_substring(text, ",", ".")
     values = np.asarray(text.cast(pa.float64()).to_numpy())
     _refuse_first(~np.isfinite(values), column, what, "is too large: use a larger unit", blame)
+    if exact:
+        rounded = _matching(column, r"^[-+]?\d{16,}([.,]0*)?$") & (np.abs(values) >= 2**53)
+        _refuse_first(rounded, column, what, "would lose digits beside fractions: write all as whole numbers", blame)
     return values
 
 
@@ -70,11 +73,13 @@ def as_times(column: Any, blame: Blame) -> Array:
     if 2 * (is_date := _matching(column, _ISO_DATE)).sum() <= len(column):
         advice = "is not a number or a date such as 2024-01-31 12:00: mend the row"
         _refuse_first(~_matching(column, NUMBER), column, "time", advice, blame)
-        return as_numbers(column, "time", blame)
+        return as_numbers(column, "time", blame, exact=True)
     import pandas
 
     dates = pandas.to_datetime(column.to_pandas(), format="ISO8601", utc=True, errors="coerce")
     _refuse_first(~is_date | dates.isna().to_numpy(), column, "time", "is not a date, as most are: mend the row", blame)
+    finer = _matching(column, r"\.\d{6}0*[1-9]")
+    _refuse_first(finer, column, "time", "is finer than a microsecond: write times as whole nanoseconds", blame)
     micros = dates.dt.tz_localize(None).to_numpy().astype("datetime64[us]").astype(np.int64)
     return np.asarray(micros / 1e6 if (micros % 10**6).any() else micros // 10**6)
 
