@@ -54,7 +54,8 @@ def test_long_weighted_rows_with_many_edges_gone(replace, fanout, excluded):
     ],
     ids=str,
 )
-def test_thread_counts_agree_under_every_rule(typed, rules):
+def test_thread_counts_agree_under_every_rule(typed, rules, monkeypatch):
+    monkeypatch.setattr("hopkernels.cpu.sampler._BLOCKS_A_HELPER", 1)
     graph, kind = with_random(with_random(typed, "weight", 0), "time", 0), ("author", "writes", "paper")
     links = hb.Links(*(ids[:300] for ids in graph.edges(kind)), edge_type=kind)
     times = np.arange(300) * 3000 if "temporal" in rules else None
@@ -99,7 +100,8 @@ def test_hubs_and_large_fanouts(degree, fanout):
 
 @pytest.mark.parametrize("frontier", ["new", "all"])
 @pytest.mark.parametrize("replace", [False, True])
-def test_many_blocks_on_several_threads(typed, frontier, replace):
+def test_many_blocks_on_several_threads(typed, frontier, replace, monkeypatch):
+    monkeypatch.setattr("hopkernels.cpu.sampler._BLOCKS_A_HELPER", 1)
     sampler = hb.NeighborSampler(typed, [8, 6], replace, frontier, threads=3)
     assert_right(sampler, {"paper": np.arange(700), "author": np.arange(300)}, key=5)
 

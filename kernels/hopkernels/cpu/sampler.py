@@ -16,8 +16,8 @@ from hopkernels.cpu.team import Team
 from hopkernels.cpu.workspace import Workspace
 from hopkernels.problem import Drawn, Index, Request, Rules
 
-# Waking a helper takes some tens of microseconds, so each must have at least this much to do.
-_BLOCKS_A_HELPER = 8
+# Waking a helper and waiting for it takes about 100 microseconds, so each must have at least this much to do.
+_BLOCKS_A_HELPER = 20
 _BLOCKS_A_PIECE = 64
 
 _NO_EDGES = np.empty((3, 0), np.int64)
