@@ -38,3 +38,12 @@ def test_users_text_stays_text():
     assert "[bold]:smile:\\x1b[2J" in text
     assert "[/x]" in text
     assert "\x1b" not in text
+
+
+def test_training_under_different_torch_builds_says_so():
+    def trained(backend, seconds, torch):
+        figures = {"seconds_per_epoch": 8 * seconds, "waiting_share": 0.5, "proof": {"versions": {"torch": torch}}}
+        return result([seconds] * 3, backend=backend, workload="training", **figures)
+
+    assert "compare their waits" in fastest_sentence([trained("native", 1, "2.13"), trained("dgl", 3, "2.3")])
+    assert "compare their waits" not in fastest_sentence([trained("native", 1, "2.3"), trained("dgl", 3, "2.3")])

@@ -77,7 +77,7 @@ def _show_table(out: Console, cells: list[Result]) -> None:
         "level",
         "workers",
         "backend",
-        *["s an\nepoch", "spent\nwaiting"] * trains,
+        *["s an\nepoch", "spent\nwaiting", "ms wait\na batch"] * trains,
         *_FIGURES,
         *[f"time against\n{base}"] * compared,
         "verdict",
@@ -138,7 +138,10 @@ def fastest_sentence(cells: Sequence[Result]) -> str | None:
     if rival is None or (found := ratio(rival, best)) is None:
         return f"{sentence}."
     noise = "" if found.significant or found.high == math.inf else ", which is within the noise"
-    return f"{sentence}; {setup_phrase(rival)} takes {ratio_text(found)} as long{noise}."
+    builds = {str(cell.get("proof", {}).get("versions", {}).get("torch")) for cell in (best, rival)}
+    caveat = " Their models ran on different builds of torch, so compare their waits too."
+    caveat *= "seconds_per_epoch" in best and len(builds) > 1
+    return f"{sentence}; {setup_phrase(rival)} takes {ratio_text(found)} as long{noise}.{caveat}"
 
 
 def show_row(out: Console, cell: Result, number: int, total: int) -> None:

@@ -73,10 +73,15 @@ def workload_details(cell: Result) -> str:
 
 
 def training_text(cell: Result) -> list[str]:
-    """The seconds an epoch and the share of them spent waiting, or dashes."""
-    if not cell.get("seconds_per_epoch"):
-        return ["-", "-"]
-    return [figure(cell["seconds_per_epoch"]), f"{figure(100 * cell['waiting_share'], 2)}%"]
+    """The seconds an epoch, the share of them spent waiting, and that wait in milliseconds a batch; or dashes."""
+    if not cell.get("seconds_per_epoch") or not cell["seconds_per_batch"]:
+        return ["-"] * 3
+    share = cell["waiting_share"]
+    return [
+        figure(cell["seconds_per_epoch"]),
+        f"{figure(100 * share, 2)}%",
+        figure(1e3 * share * cell["seconds_per_batch"]),
+    ]
 
 
 def workload_phrase(cell: Result) -> str:

@@ -44,7 +44,8 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
     if cell.get("seconds_per_batch"):
         facts |= {
             "a batch": f"{milliseconds(cell['seconds_per_batch'])}, with {cell['edges_per_batch']:,.0f} edges",
-            "an epoch": "{} s, of which {} is waiting".format(*training_text(cell)) * ("seconds_per_epoch" in cell),
+            "an epoch": "{} s, of which {} is waiting: {} ms a batch".format(*training_text(cell))
+            * ("seconds_per_epoch" in cell),
             "p99": milliseconds(cell["p99_seconds"]),
             "first batch": f"{cell['first_batch_seconds']:.2f} s",
             "peak memory": format_bytes(cell["peak_memory_bytes"]),
