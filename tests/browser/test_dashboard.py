@@ -150,6 +150,13 @@ def test_samplers_decide_where_no_loader_ran_and_unequal_work_is_said(visit, tmp
     expect(page.locator("#answers")).to_contain_text("the order is in doubt")
 
 
+def test_workloads_are_named_and_can_be_filtered(visit, tmp_path):
+    cells = [result(), result(workload="links"), result(workload="graphs", fanouts=[])]
+    site = build(tmp_path, saved(tmp_path / "run.json", *cells))
+    expect(visit(site).locator("#answers .tag")).to_have_text(["frontier new", "links, frontier new", "graphs"])
+    expect(visit(site, "?workload=links").locator("#answers .tag")).to_have_text(["links, frontier new"])
+
+
 def test_a_record_with_no_cells(visit, tmp_path):
     page = visit(build(tmp_path, saved(tmp_path / "r.json")))
     expect(page.locator("#answer")).to_contain_text("These records hold no timings")

@@ -64,6 +64,11 @@ def _frontier(cell: Result) -> list[str]:
     return [] if _named_workload(cell) and len(cell["fanouts"]) < 2 else [f"frontier {cell['frontier']}"]
 
 
+def workload_label(cell: Result) -> str:
+    """`links, frontier all`."""
+    return ", ".join([*_named_workload(cell), *_frontier(cell)])
+
+
 def workload_details(cell: Result) -> str:
     """`links, fanouts 15,10,5, frontier new, batches of 256`."""
     fanouts = [f"fanouts {','.join(map(str, cell['fanouts']))}"] * bool(cell["fanouts"]) + ["with replacement"] * cell[
@@ -91,6 +96,4 @@ def workload_phrase(cell: Result) -> str:
 def cell_phrase(cell: Result) -> str:
     if "graph" not in cell:
         return f"{cell['backend']}, check {cell['check']}" if "check" in cell else str(cell["backend"])
-    return (
-        f"{', '.join([cell['graph'], *_named_workload(cell), *_frontier(cell), cell['level']])}: {setup_phrase(cell)}"
-    )
+    return f"{cell['graph']}, {workload_label(cell)}, {cell['level']}: {setup_phrase(cell)}"

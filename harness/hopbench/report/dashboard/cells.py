@@ -8,6 +8,7 @@ from typing import Any
 
 from hopbench.processes.limits import format_bytes
 from hopbench.records.frame import flat_row, versions_text
+from hopbench.records.identity import value_of
 from hopbench.records.record import Record, Result
 from hopbench.report.checks import outcome_word
 from hopbench.report.words import cell_phrase, milliseconds, training_text, workload_details
@@ -32,7 +33,7 @@ def tags(source: Source, cell: Result) -> dict[str, str]:
     """A filter hides what has another value for it. It leaves alone what has none."""
     own = {"record": source.name, "backend": cell["backend"]}
     if "graph" in cell:
-        own |= {name: cell[name] for name in ("graph", "frontier", "placement")}
+        own |= {name: value_of(cell, name) for name in ("graph", "workload", "frontier", "placement")}
         own["method"] = cell["start_method"] or NO_WORKERS
     return own
 

@@ -28,6 +28,7 @@ PAGE, ASSETS = "index.html", "hopbench-assets"
 _SIGNATURE = b'<meta name="generator" content="hopbench'
 _FILTERS = {
     "graph": "Graph",
+    "workload": "Workload",
     "frontier": "Frontier",
     "backend": "Backend",
     "method": "Start method",

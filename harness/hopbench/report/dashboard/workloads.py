@@ -13,7 +13,7 @@ from hopbench.records.record import Result
 from hopbench.records.statistics import ratio, ratio_of_rounds, rounds_of
 from hopbench.report.dashboard.cells import Source, tags
 from hopbench.report.timings import contest, fastest_sentence
-from hopbench.report.words import milliseconds, ratio_text, setup_label, workload_details
+from hopbench.report.words import milliseconds, ratio_text, setup_label, workload_details, workload_label
 
 # Gives a cell's place in the page's list of cells.
 Numbering = Callable[[Result], int]
@@ -28,7 +28,11 @@ class Workload:
 
     @property
     def tags(self) -> dict[str, str]:
-        return {name: tags(self.source, self.cells[0])[name] for name in ("record", "graph", "frontier")}
+        return {name: tags(self.source, self.cells[0])[name] for name in ("record", "graph", "workload", "frontier")}
+
+    @property
+    def label(self) -> str:
+        return workload_label(self.cells[0])
 
     @property
     def details(self) -> str:
@@ -60,6 +64,7 @@ class Workload:
         level, entrants, correct = contest(self.cells)
         return {
             "tags": self.tags,
+            "label": self.label,
             "details": self.details,
             "level": level,
             "cells": [_figures(cell) | {"cell": number(cell)} for cell in sorted(self.cells, key=setup_order)],

@@ -56,7 +56,7 @@ function answerCard(workload) {
   return element(
     "div",
     "card",
-    element("h3", "", workload.tags.graph, " ", element("span", "tag", `frontier ${workload.tags.frontier}`)),
+    element("h3", "", workload.tags.graph, " ", element("span", "tag", workload.label)),
     element("p", "note", workload.details + recordNote(workload)),
     winner
       ? element("p", "winner", element("b", "", winner.backend), `, ${winner.setup}: ${winner.time} a batch`)
