@@ -131,7 +131,8 @@ def test_a_batch_stays_valid_in_a_child_that_the_user_forked(tiny):
             os.read(reading, 1)
             os._exit(int(fingerprint(batch) != expected))
         del batch
-        assert hb.check_epoch(tiny, loader.sampler.spec, range(100, 2000), batches, 100) == []
+        for first, later in zip(range(100, 2000, 100), batches, strict=True):
+            assert hb.check_batch(tiny, loader.sampler.spec, range(first, first + 100), later) == []
         os.write(writing, b"!")
         assert os.waitpid(pid, 0)[1] == 0
         os.close(reading)
