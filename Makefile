@@ -15,7 +15,7 @@ test: $(READY)  ## lint, type-check and test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -p no:benchmark
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -p no:benchmark
 
 test-commands: $(READY)  ## run `hopbench run` and `hopbench check` end to end, on native and on faulty backends
 	$(BIN)/pytest tests/commands --numprocesses 2 -p no:benchmark

@@ -21,7 +21,7 @@ KERNELS = {"pyg-lib": "pyg-lib", "torch-sparse": "torch-sparse", "graphbolt": "F
 def cells(tmp_path_factory):
     flags = ["--batch-size=256", "--batches=8", "--rounds=1", "--seconds=0.05"]
     commands = [
-        ["run", f"--graph={GRAPHS[0]}", "--workers=2", "--start-method=fork,forkserver", *flags],
+        ["run", f"--graph={GRAPHS[0]}", "--workers=1", "--start-method=fork,forkserver", *flags],
         ["run", f"--graph={GRAPHS[1]}", "--level=loader", "--start-method=spawn", *flags],
     ]
     return side_by_side(commands, tmp_path_factory.mktemp("run"))

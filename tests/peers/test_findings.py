@@ -29,9 +29,12 @@ DEFECTS = {
 @pytest.fixture(scope="module")
 def found(tmp_path_factory):
     # A peer's spawned workers take seconds to start, and each start method is run in test_adapters.py.
-    quick = ",".join(check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver")))
+    # Native gets just those checks, since `make test` runs all its others.
+    slow = [check.name for check in CHECKS if check.name.endswith(("-spawn", "-forkserver"))]
+    quick = [check.name for check in CHECKS if check.name not in slow]
     commands = [
-        ["check", f"--backend={name}", *[f"--check={quick}"] * (name != "native")] for name in reversed(DEFECTS)
+        ["check", f"--backend={name}", f"--check={','.join(slow if name == 'native' else quick)}"]
+        for name in reversed(DEFECTS)
     ]
     return {(cell["backend"], cell["check"]): cell for cell in side_by_side(commands, tmp_path_factory.mktemp("check"))}
 
@@ -45,7 +48,7 @@ def test_exactly_the_known_defects_are_found(found, backend):
     assert defects - luck == DEFECTS[backend] - luck
 
 
-def test_native_passes_every_check(found):
+def test_native_passes_with_spawned_workers(found):
     assert {cell["verdict"] for (name, _), cell in found.items() if name == "native"} == {"ok"}
 
 
