@@ -50,7 +50,8 @@ def test_a_kernel_that_segfaults_in_the_working_tree_fails_the_gate(project):
     assert [[cell["verdict"] for cell in side.cells] for side in (base, head)] == [["ok"] * 2, ["crashed"] * 2]
     assert compare(base, head).judgement == "regression"
     assert (out / "summary.md").read_text().startswith("## Regression: 2 new violations.")
-    assert "SIGSEGV" in done.stdout
+    # An address that no memory could have is a SIGBUS if the compiler happens to hold it in the frame register.
+    assert "SIGSEGV" in done.stdout or "SIGBUS" in done.stdout
 
 
 @pytest.mark.parametrize("module", ["tracking.py", "errors.py"])
