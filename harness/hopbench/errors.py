@@ -17,6 +17,10 @@ class MissingPeerError(InputError):
     """A backend's framework cannot be imported by this interpreter."""
 
 
+class NoDeviceError(InputError):
+    """A GPU was asked for, and this machine or this interpreter cannot use one."""
+
+
 class ResourceError(HopbenchError):
     """The machine lacks the memory, disk space or descriptors for the request."""
 

@@ -4,6 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# An entry of a node list is the node's id plus its subgraph's number, shifted left by `owner_shift`. Where all
+# nodes are in one subgraph, the shift is this.
+SHARED = 62
+
+
+class DamagedIndexError(Exception):
+    """The index holds an offset or an id that is out of range."""
+
 
 class Relation(NamedTuple):
     """An edge type. Types are named by their numbers."""
@@ -48,7 +60,7 @@ class Request(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """A batch's structure. Types lie end to end, and the counts say where each stops."""
+    """A batch's structure, as tensors if on a GPU. Types lie end to end, and the counts say where each stops."""
 
     nodes: Any
     edges: Any  # three rows: source index, destination index, edge id

@@ -9,7 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import hopbench as hb
-from support.graphs import star, workloads
+from support.graphs import star
+from support.strategies import workloads
 
 #                            0  1  2  3  4  5
 GRAPH = hb.Graph.from_edges([1, 2, 3, 4, 0, 1], [0, 0, 0, 1, 2, 0], 6, features=np.eye(6, dtype="f4"))

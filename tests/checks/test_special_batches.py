@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hopbench as hb
-from support.graphs import special_workloads
+from support.strategies import special_workloads
 
 pytestmark = pytest.mark.filterwarnings("ignore::hopbench.HopbenchWarning")
 GRAPH = hb.Graph.from_edges([1, 2, 1, 3, 4], [0, 0, 2, 1, 3], time=[1, 2, 3, 4, 5], edge_attrs={"y": range(5)})

@@ -10,7 +10,8 @@ from hopbench.graphs import index
 from hopbench.graphs.generators import with_random
 from hopkernels.cpu import pick, plan, workspace
 from support import reference
-from support.graphs import fingerprint, plain, special_workloads, star, workloads
+from support.graphs import fingerprint, plain, star
+from support.strategies import special_workloads, workloads
 
 pytestmark = pytest.mark.filterwarnings("ignore::hopbench.HopbenchWarning")
 

@@ -148,7 +148,7 @@ def test_bad_typed_seeds(shop, seeds, message):
         ({"replace": "False"}, "True or False"),
         ({"threads": 0}, "threads must be"),
         ({"subgraph": "whole"}, "unknown subgraph"),
-        ({"device": "cuda"}, "not available"),
+        ({"device": "tpu"}, "unknown device"),
         ({"graph": "tiny"}, "expected a Graph"),
     ],
 )

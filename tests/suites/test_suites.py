@@ -25,8 +25,8 @@ from benchmarks import (
 )
 from hopbench.backends.environments import PEERS
 from hopbench.conformance.suite import CHECKS
-from hopbench.running.matrix import PLACEMENTS
 from hopbench.running.workloads import WORKLOADS
+from hopbench.sampling.placement import PLACEMENTS
 from hopbench.tracking import capabilities
 from tools.drill import FAULTS
 

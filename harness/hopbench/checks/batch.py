@@ -21,6 +21,7 @@ from hopbench.checks.violation import Violation
 from hopbench.checks.whole import check_whole
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph, require_graph
+from hopbench.sampling.gpu_seeds import on_host
 from hopbench.sampling.seeds import read_seeds
 from hopbench.sampling.spec import WHOLE, Spec, require_spec
 
@@ -42,7 +43,7 @@ def check_batch(
             )  # the caller's faults
             given = claimed_seeds(graph, spec, seeds, claimed_times(batch))
         else:
-            given = read_seeds(graph, spec, seeds, seed_time)
+            given = read_seeds(graph, spec, *on_host(seeds, seed_time))
         return violations_of(Reading.of(graph, spec, given, batch), ordered)
     except MalformedError as error:
         return [error.violation]

@@ -13,6 +13,7 @@ from hopbench.errors import quote, whole_number
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.graphs.schema import EdgeType, Schema
+from hopbench.sampling.gpu_seeds import on_host
 from hopbench.sampling.seeds import Seeds, every_seed, read_seeds
 from hopbench.sampling.spec import WHOLE, Spec, require_spec
 
@@ -39,6 +40,7 @@ def check_epoch(
     """
     schema = require_graph(graph).schema
     batch_size = whole_number("batch_size", batch_size, 1)
+    seeds, seed_time = on_host(seeds, seed_time)
     given = read_seeds(graph, require_spec(spec), every_seed(graph, spec) if seeds is None else seeds, seed_time)
     total, wanted = len(given), _groups(schema, spec, given)
     due = total - total % batch_size if drop_last else total

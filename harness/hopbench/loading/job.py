@@ -2,7 +2,8 @@
 
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 from hopbench.errors import HopbenchError, InputError, ResourceError, WorkerError
@@ -13,6 +14,7 @@ from hopbench.sampling.buffers import BufferPool
 from hopbench.sampling.packed import input_id
 from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.seeds import Seeds
+from hopbench.sampling.site import Site
 from hopkernels.cpu.tables import Allocator
 
 Transform = Callable[[Any], Any]
@@ -27,6 +29,8 @@ class Job:
     sampler: Sampler
     transform: Transform | None
     blank: Seeds  # none, of the kind that tasks have
+    site: Site = field(default_factory=Site)
+    device: Any = None  # the site's open GPU, if it has one. It stays in the consumer's process
 
     @property
     def _native(self) -> NativeSampler | None:
@@ -39,6 +43,22 @@ class Job:
     @property
     def runs_user_code(self) -> bool:
         return self.transform is not None or self._native is None
+
+    def runner(self) -> Callable[[Task], Any]:
+        """`run` for one thread of the consumer's process. Batches that are bound for a GPU start out pinned."""
+        return partial(self.run, out=self.device or BufferPool())
+
+    def worker_runner(self) -> Callable[[Task], Any]:
+        """On a GPU, a worker has a stream of its own, and hands over only finished batches."""
+        if not self.site.placement.samples_on_gpu:
+            return self.runner()
+        run, stream = self.runner(), self.device.new_stream()
+
+        def on_own_stream(task: Task) -> Any:
+            with self.device.working_on(stream):
+                return run(task)
+
+        return on_own_stream
 
     def run(self, task: Task, out: Allocator) -> Any:
         """A `Packed` batch in `out`, or whatever the user's code made of the batch."""

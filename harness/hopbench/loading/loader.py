@@ -15,10 +15,10 @@ from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
 from hopbench.loading.job import Job, Transform
 from hopbench.loading.pipeline import START_METHODS, Pipeline, pickled
+from hopbench.loading.placing import pipeline_class, placed, site_of
 from hopbench.loading.process_worker import ProcessWorker
 from hopbench.loading.schedule import Schedule, Task
 from hopbench.sampling.base import check_key
-from hopbench.sampling.packed import Packed
 from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.seeds import every_seed, read_seeds, warn_of_dead_ends
 from hopbench.sampling.whole import GraphBatcher
@@ -39,7 +39,8 @@ class Loader:
     """Yields the batches of `seeds` in order, one epoch for each `for` loop. See docs/loader.md.
 
     With no `seeds` it goes over every node or, given a collection in place of a sampler, every graph.
-    The batches depend on `seed`, the epoch and the sampler's spec, and on nothing about the workers.
+    The batches depend on `seed`, the epoch and the sampler's spec, and on nothing about the workers or the
+    placement, which is the sampler's own unless `placement` or `device` is given.
     Workers start with the first epoch, and stay until `close`, the end of a `with` block or an error.
     """
 
@@ -58,6 +59,8 @@ class Loader:
         prefetch: int = 2,
         timeout: float | None = 60.0,
         seed_time: Any = None,
+        placement: str | None = None,
+        device: Any = None,
     ) -> None:
         if isinstance(sampler, GraphCollection):
             sampler = GraphBatcher(sampler)
@@ -69,6 +72,8 @@ class Loader:
         if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
             raise InputError(f"timeout must be a number of seconds above 0, or None, not {quote(timeout)}")
         self._schema, graph, spec = sampler.graph.schema, sampler.graph, sampler.spec
+        site = site_of(sampler, device, placement)
+        seeds, seed_time = site.take_seeds(seeds, seed_time)
         self._schedule = Schedule(
             read_seeds(graph, spec, every_seed(graph, spec) if seeds is None else seeds, seed_time),
             whole_number("batch_size", batch_size, 1),
@@ -80,10 +85,12 @@ class Loader:
         self._start_method = one_of("start_method", start_method, START_METHODS)
         self._prefetch = whole_number("prefetch", prefetch, 1, MAX_PREFETCH)
         self._timeout = math.inf if timeout is None else float(timeout)
-        self._job, self._transform = Job(sampler, worker_transform, self._schedule.seeds.take(np.arange(0))), transform
+        site.check(workers=self._num_workers, start_method=start_method)
         if self._num_workers and start_method != "thread":
             pickled(worker_transform, "worker_transform")
         warn_of_dead_ends(self._schema, spec, self._schedule.seeds)
+        gpu, blank = site.open() if site.placement.uses_gpu else None, self._schedule.seeds.take(np.arange(0))
+        self._job, self._transform = Job(placed(sampler, site), worker_transform, blank, site, gpu), transform
         self._job.prepare()
 
         self._upcoming = (0, 0)  # the epoch and the batch at which the next loop starts
@@ -101,6 +108,10 @@ class Loader:
         return self._job.sampler
 
     @property
+    def placement(self) -> str:
+        return self._job.site.placement.name
+
+    @property
     def worker_pids(self) -> list[int]:
         """The worker processes that have been started."""
         workers = self._pipeline.workers if self._pipeline else []
@@ -113,7 +124,7 @@ class Loader:
         seed, (epoch, start) = self._seed, self._upcoming
         tasks = self._schedule.tasks(seed, epoch, start)
         if start < len(self):
-            self._with_pipeline(lambda pipeline: pipeline.begin(tasks))
+            self._with_pipeline(lambda pipeline: pipeline.begin(tasks, len(self) - start))
         self._position, self._upcoming = (epoch, start), (epoch + 1, 0)
         return self._batches(tasks, seed, epoch, start)
 
@@ -121,13 +132,12 @@ class Loader:
         def fetch(pipeline: Pipeline) -> Any:
             nonlocal tasks
             if pipeline.tasks is not tasks:  # another loop, or `close`, came in between
-                pipeline.begin(tasks := self._schedule.tasks(seed, epoch, number))
+                pipeline.begin(tasks := self._schedule.tasks(seed, epoch, number), len(self) - number)
             return pipeline.next()
 
         def deliver() -> Any:
             nonlocal number
-            result = self._with_pipeline(fetch)
-            batch = result.unpack(self._schema, self.sampler.spec) if isinstance(result, Packed) else result
+            batch = self._with_pipeline(fetch)
             batch = batch if self._transform is None else self._transform(batch)
             number += 1
             self._position = (epoch, number)
@@ -154,7 +164,8 @@ class Loader:
         with self._lock:
             try:
                 if self._pipeline is None or self._pipeline.pid != os.getpid():
-                    self._pipeline = Pipeline(
+                    self._job.site.check()  # this may be a fork
+                    self._pipeline = pipeline_class(self._job.site, self._num_workers)(
                         self._job, self._num_workers, self._start_method, self._prefetch, self._timeout
                     )
                 return action(self._pipeline)

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import cycle, islice
 from multiprocessing.util import Finalize
 from typing import Any
@@ -18,6 +19,7 @@ from hopbench.loading.process_worker import ProcessWorker
 from hopbench.loading.schedule import Task
 from hopbench.loading.thread_worker import ThreadWorker
 from hopbench.sampling.buffers import BufferPool
+from hopbench.sampling.packed import Packed
 
 START_METHODS = ("fork", "spawn", "forkserver", "thread")
 # Seconds that workers get, together, to finish what they are doing before they are killed.
@@ -43,14 +45,15 @@ class Pipeline:
         self.tasks: Iterator[Task] = iter(())
         self.workers: list[Worker] = []
         self._job, self._buffers, self._depth = job, BufferPool(), num_workers * prefetch
+        self._run = job.runner()
         self._pending: deque[tuple[Worker, int]] = deque()
         # This runs when the pipeline is collected, and at exit before multiprocessing joins its children.
-        self.close = Finalize(self, _stop, (self.workers,), exitpriority=10)
+        self._stop = Finalize(self, _stop, (self.workers,), exitpriority=10)
         try:
             if num_workers:
                 self._start(num_workers, start_method, timeout)
         except BaseException:
-            self.close()
+            self._stop()
             raise
         self._turns = cycle(tuple(self.workers))
 
@@ -63,14 +66,14 @@ class Pipeline:
         if start_method == "thread":
             self.workers.extend(ThreadWorker(name, self._job, timeout) for name in names)
         else:
-            job = pickled(self._job, "the sampler")
+            job = pickled(replace(self._job, device=None), "the sampler")
             try:
                 self.workers.extend(ProcessWorker(name, job, start_method, timeout, self._buffers) for name in names)
             except (OSError, EOFError) as error:
                 raise _shortage(error) from error
 
-    def begin(self, tasks: Iterator[Task]) -> None:
-        """Drop what is left of earlier tasks, and start on these."""
+    def begin(self, tasks: Iterator[Task], count: int) -> None:
+        """Drop what is left of earlier tasks, and start on these, which number `count`."""
         while self._pending:
             worker, number = self._pending.popleft()
             worker.receive(number)
@@ -78,11 +81,18 @@ class Pipeline:
         self._refill()
 
     def next(self) -> Any:
-        """The result of the next task."""
+        """The batch of the next task."""
+        result, sampler = self._result(), self._job.sampler
+        return result.unpack(sampler.graph.schema, sampler.spec) if isinstance(result, Packed) else result
+
+    def close(self) -> None:
+        self._stop()
+
+    def _result(self) -> Any:
         if not self._depth:
             task = next(self.tasks)
             with borrowed_globals(task.key) if self._job.runs_user_code else nullcontext():
-                return self._job.run(task, self._buffers)
+                return self._run(task)
         worker, number = self._pending.popleft()
         try:
             result = worker.receive(number)

@@ -1,6 +1,7 @@
 """What runs inside a worker process. It imports torch only if the user's code does."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -36,6 +37,7 @@ class Order(NamedTuple):
 
 def serve(connection: socket.socket, forked: bool) -> None:
     """Answer orders until the consumer hangs up. The first message has the job, stack file and lifeline."""
+    gc.freeze()  # collecting a CUDA tensor that a fork inherited would abort the worker
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the consumer's to handle
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,6 @@ from hopbench.errors import ResourceError
 from hopbench.loading.job import BUSY_TIMEOUTS, Failure, Job, abandoned_error, stall_error
 from hopbench.loading.schedule import Task
 from hopbench.processes.watch import TICK, Watch
-from hopbench.sampling.buffers import BufferPool
 
 
 class ThreadWorker:
@@ -23,17 +23,18 @@ class ThreadWorker:
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._stopping = self.abandoned = False
-        self._thread = threading.Thread(target=self._serve, args=(job,), name="hopbench-worker", daemon=True)
+        self._thread = threading.Thread(
+            target=self._serve, args=(job.worker_runner(),), name="hopbench-worker", daemon=True
+        )
         try:
             self._thread.start()
         except RuntimeError as error:
             raise ResourceError(f"cannot start {name} ({error}): use fewer workers") from error
 
-    def _serve(self, job: Job) -> None:
-        buffers = BufferPool()
+    def _serve(self, run: Callable[[Task], Any]) -> None:
         while (task := self._tasks.get()) is not None and not self._stopping:
             try:
-                self._results.put(job.run(task, buffers))
+                self._results.put(run(task))
             except BaseException as error:
                 self._results.put(Failure.of(error, f"making batch {task.number}"))
 

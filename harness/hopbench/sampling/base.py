@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.errors import InputError, ResourceError, quote, whole_number
+from hopbench.errors import ResourceError, whole_number
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.attributes import ROW_FIELDS
 from hopbench.graphs.derived import damaged
@@ -14,10 +14,11 @@ from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import BufferPool
 from hopbench.sampling.packed import Packed, seed_fields
 from hopbench.sampling.seeds import Seeds, read_seeds, warn_of_dead_ends
+from hopbench.sampling.site import Site
 from hopbench.sampling.spec import Spec
-from hopkernels.cpu.tables import Allocator, DamagedIndexError
+from hopkernels.cpu.tables import Allocator
 from hopkernels.cpu.team import Team
-from hopkernels.problem import Drawn
+from hopkernels.problem import DamagedIndexError, Drawn
 
 MAX_THREADS = 1024
 
@@ -32,11 +33,10 @@ def check_key(name: str, key: object) -> int:
 class NativeSampler:
     """Any number of threads may share one, and it pickles to a few hundred bytes."""
 
-    def __init__(self, graph: Graph, spec: Spec, threads: int, device: Any) -> None:
+    def __init__(self, graph: Graph, spec: Spec, threads: int, site: Site) -> None:
         self._graph, self._spec = require_graph(graph), spec
         self._threads = whole_number("threads", threads, 1, MAX_THREADS)
-        if str(device) != "cpu":
-            raise InputError(f"device {quote(device)} is not available in this version: use device='cpu'")
+        self._site = site
 
     @property
     def graph(self) -> Graph:
@@ -50,13 +50,25 @@ class NativeSampler:
     def threads(self) -> int:
         return self._threads
 
+    @property
+    def placement(self) -> str:
+        return self._site.placement.name
+
+    @property
+    def device(self) -> str:
+        """Where it samples: `cpu`, or a GPU such as `cuda:0`."""
+        return self._site.device
+
     def sample(self, seeds: Any, key: int = 0, seed_time: Any = None) -> Batch:
         """The batch of `seeds`: ids, on a typed graph a dict of ids by node type, or `Links`.
 
         The same key gives the same draws, so give each batch its own. `Loader` does that. With `seed_time`,
         no edge is later than its seed.
         """
-        checked, schema = read_seeds(self._graph, self._spec, seeds, seed_time), self._graph.schema
+        checked, schema = (
+            read_seeds(self._graph, self._spec, *self._site.take_seeds(seeds, seed_time)),
+            self._graph.schema,
+        )
         warn_of_dead_ends(schema, self._spec, checked)
         return self.sample_packed(checked, check_key("key", key), self._buffers).unpack(schema, self._spec)
 
@@ -79,22 +91,28 @@ class NativeSampler:
         raise NotImplementedError
 
     def _gather(self, drawn: Drawn, seeds: Seeds, out: Allocator) -> dict[str, Array]:
-        if not self._attributes:
-            return {}
-        from hopkernels.cpu.gather import gather
-
-        arrays, gathered = self._graph.contents.arrays, {}
+        gathered = {}
         for name, of_edges, number in self._attributes:
             totals = (drawn.edge_totals if of_edges else drawn.node_totals)[-1]
             own = slice(start := sum(totals[:number]), start + totals[number])
             ids = (drawn.edges[2] if of_edges else drawn.nodes)[own]
             if of_edges and (twin := self._twin_of(name)):
-                gathered[name] = rows = np.empty((len(ids), *arrays[name].shape[1:]), arrays[name].dtype)
-                for source, chosen in ((name, ~drawn.mirrored[own]), (twin, drawn.mirrored[own])):
-                    rows[chosen] = gather(arrays[source], ids[chosen], self._buffers, self._team)
+                gathered[name] = self._rows_of_either(name, twin, ids, drawn.mirrored[own])
             else:
-                gathered[name] = gather(arrays[name], ids, out, self._team)
+                gathered[name] = self._rows(name, ids, out)
         return gathered
+
+    def _rows(self, name: str, ids: Any, out: Allocator) -> Any:
+        from hopkernels.cpu.gather import gather
+
+        return gather(self._graph.contents.arrays[name], ids, out, self._team)
+
+    def _rows_of_either(self, name: str, twin: str, ids: Any, of_twin: Any) -> Any:
+        stored = self._graph.contents.arrays[name]
+        rows = np.empty((len(ids), *stored.shape[1:]), stored.dtype)
+        for source, chosen in ((name, ~of_twin), (twin, of_twin)):
+            rows[chosen] = self._rows(source, ids[chosen], self._buffers)
+        return rows
 
     def _twin_of(self, name: str) -> str | None:
         """The attribute of another edge type that mirrored edges take in place of this one."""

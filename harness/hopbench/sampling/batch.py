@@ -1,6 +1,7 @@
 """`Batch`: what a sampler returns."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,14 +41,7 @@ class Batch:
 
     def to(self, device: Any, non_blocking: bool = False) -> "Batch":
         """A batch with every tensor on `device`, those that a transform added included."""
-
-        def move(value: Any) -> Any:
-            if isinstance(value, dict):
-                return {name: move(item) for name, item in value.items()}
-            return value.to(device, non_blocking=non_blocking) if hasattr(value, "is_cuda") else value
-
-        moved = copy.copy(self)
-        vars(moved).update(move(vars(self)))
+        moved: Batch = each_movable(self, lambda value: value.to(device, non_blocking=non_blocking))
         return moved
 
     def to_dgl_blocks(self, features: str = "feat") -> list[Any]:
@@ -55,3 +49,17 @@ class Batch:
         from hopbench.sampling.blocks import to_dgl_blocks
 
         return to_dgl_blocks(self, features)
+
+
+def each_movable(value: Any, change: Callable[[Any], Any]) -> Any:
+    """`value` with `change` made to its tensors, and to what moves as they do, such as PyG's and DGL's graphs."""
+    if isinstance(value, Batch):
+        vars(changed := copy.copy(value)).update(each_movable(vars(value), change))
+        return changed
+    if isinstance(value, dict):
+        (changed_items := copy.copy(value)).update({name: each_movable(item, change) for name, item in value.items()})
+        return changed_items
+    if isinstance(value, list | tuple):
+        items = [each_movable(item, change) for item in value]
+        return getattr(value, "_make", type(value))(items)
+    return change(value) if callable(getattr(value, "to", None)) else value

@@ -1,26 +1,33 @@
 """`NeighborSampler`: hopbench's own sampler."""
 
+import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from hopbench.errors import InputError, one_of
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.derived import Derived, derive, sampling_index
+from hopbench.graphs.derived import Derived, damaged, derive, sampling_index
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
 from hopbench.graphs.times import is_fractional, is_timed, visible_spans
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.buffers import require_for_batch
 from hopbench.sampling.links import LinkRules
+from hopbench.sampling.packed import Packed
 from hopbench.sampling.reverses import mirrors, warn_of_untimed_reverses
 from hopbench.sampling.seeds import Seeds, require_times
+from hopbench.sampling.site import Site
 from hopbench.sampling.spec import SUBGRAPHS, Negatives, Spec
 from hopkernels.cpu.tables import Allocator
-from hopkernels.problem import Drawn, Index, Relation, Request, Rules
+from hopkernels.problem import DamagedIndexError, Drawn, Index, Relation, Request, Rules
 
 if TYPE_CHECKING:
+    from typing import Self
+
+    from hopbench.sampling.resident import Resident
     from hopkernels.cpu.sampler import CpuSampler
+    from hopkernels.cuda.sampler import CudaSampler
 
 _Indexes = dict[tuple[Any, ...], Derived | None]
 
@@ -28,7 +35,8 @@ _Indexes = dict[tuple[Any, ...], Derived | None]
 class NeighborSampler(NativeSampler):
     """Samples the in-neighbours of seeds, hop by hop. docs/sampling.md gives the rules.
 
-    A batch depends only on the graph, the spec, the seeds and the key, never on `threads`.
+    A batch depends only on the graph, the spec, the seeds and the key, never on `threads`, `device` or
+    `placement`. It samples on the CPU unless one of the last two names a GPU: see docs/gpu.md.
     """
 
     def __init__(
@@ -39,7 +47,7 @@ class NeighborSampler(NativeSampler):
         frontier: str = "new",
         weighted: bool = False,
         threads: int = 1,
-        device: Any = "cpu",
+        device: Any = None,
         features: bool = True,
         *,
         temporal: str | bool | None = None,
@@ -50,12 +58,13 @@ class NeighborSampler(NativeSampler):
         negatives: Negatives | int | None = None,
         exclude: str | None = None,
         reverse_types: Mapping[EdgeType, EdgeType | None] | None = None,
+        placement: str | None = None,
     ) -> None:
         spec = Spec(
             *(fanouts, replace, frontier, weighted, features, temporal, strict_time, window, disjoint),
             *(one_of("subgraph", subgraph, SUBGRAPHS), negatives, exclude, reverse_types),
         )
-        super().__init__(graph, spec, threads, device)
+        super().__init__(graph, spec, threads, Site.of_sampler(device, placement))
         self._fanouts = spec.fanouts_by_type(graph.schema)
         spec.check_types(graph.schema)
         self._indexes: _Indexes = {}
@@ -65,9 +74,35 @@ class NeighborSampler(NativeSampler):
         if spec.temporal:
             require_times(graph)
         self._mirrors = mirrors(graph, spec) if spec.subgraph == "bidirectional" else {}
+        self._place()
+
+    def to(self, device: Any = None, placement: str | None = None) -> "Self":
+        """A sampler that gives the same batches from another place. This one stays where it is."""
+        moved = copy.copy(self)
+        moved._site = Site.of_sampler(device, placement)
+        moved._place()
+        return moved
+
+    def _place(self) -> None:
+        """What a GPU cannot do is refused now, and not at the first batch."""
+        if self._resident:
+            self._kernels(bool(self._spec.temporal))
+
+    def sample_packed(self, seeds: Seeds, key: int, out: Allocator) -> Packed:
+        if not (resident := self._resident):
+            return super().sample_packed(seeds, key, out)
+        with resident.working():
+            packed = super().sample_packed(seeds, key, out)
+            return Packed(packed.drawn, packed.gathered, resident.send(packed.fields))
+
+    def _rows(self, name: str, ids: Any, out: Allocator) -> Any:
+        return self._resident.gather(name, ids) if self._resident else super()._rows(name, ids, out)
+
+    def _rows_of_either(self, name: str, twin: str, ids: Any, of_twin: Any) -> Any:
+        return (self._resident.gather_either if self._resident else super()._rows_of_either)(name, twin, ids, of_twin)
 
     def prepare(self, seeds: Seeds) -> None:
-        self._index(seeds.time is not None)
+        (self._kernels if self._resident else self._index)(seeds.time is not None)
         if seeds.relation is not None:
             self._link_rules(seeds.relation, seeds.time is not None)
 
@@ -98,12 +133,19 @@ class NeighborSampler(NativeSampler):
         rules: LinkRules = self._made[relation, timed]
         return rules
 
-    def _kernels(self, timed: bool) -> "CpuSampler":
+    def _kernels(self, timed: bool) -> "CpuSampler | CudaSampler":
         if timed not in self._made:
-            from hopkernels.cpu.sampler import CpuSampler
+            rules = self._rules(self._spec.timed(timed))
+            if self._resident:
+                try:
+                    self._made[timed] = self._resident.kernels(self._index(timed), rules)
+                except DamagedIndexError:
+                    raise damaged() from None
+            else:
+                from hopkernels.cpu.sampler import CpuSampler
 
-            self._made[timed] = CpuSampler(self._rules(self._spec.timed(timed)), self._team, require_for_batch)
-        kernels: CpuSampler = self._made[timed]
+                self._made[timed] = CpuSampler(rules, self._team, require_for_batch)
+        kernels: CpuSampler | CudaSampler = self._made[timed]
         return kernels
 
     def _rules(self, spec: Spec) -> Rules:
@@ -133,6 +175,14 @@ class NeighborSampler(NativeSampler):
         return None if reverse == int(number) else f"{field}/{reverse}/{own}"
 
     @cached_property
+    def _resident(self) -> "Resident | None":
+        if not self._site.placement.uses_gpu:
+            return None
+        from hopbench.sampling.resident import Resident
+
+        return Resident(self._graph, self._site, [name for name, _, _ in self._attributes])
+
+    @cached_property
     def _made(self) -> dict[object, Any]:
         return {}
 
@@ -141,7 +191,9 @@ class NeighborSampler(NativeSampler):
         return is_fractional(self._graph)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._graph}, {self._spec}, threads={self._threads})"
+        on_gpu = self._site.placement.uses_gpu
+        where = f"device={self.device!r}, placement={self.placement!r}" if on_gpu else f"threads={self._threads}"
+        return f"{type(self).__name__}({self._graph}, {self._spec}, {where})"
 
 
 def _derived(graph: Graph, held: _Indexes, build: Callable[..., Any], *arguments: Any) -> Mapping[str, Array]:

@@ -1,6 +1,9 @@
-"""`Packed`: the plain arrays that a `Batch` is made from. Workers make these, and need no torch."""
+"""`Packed`: the plain arrays that a `Batch` is made from. Workers make these, and need no torch.
 
-from collections.abc import Sequence
+A sampler on a GPU has tensors in their place.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import sub
 from typing import Any
@@ -23,16 +26,17 @@ class Packed:
 
     def unpack(self, schema: Schema, spec: Spec) -> Batch:
         """The `Batch` over these arrays. Nothing is copied."""
-        from torch import from_numpy
+        import torch
 
         drawn, edges = self.drawn, self.drawn.edges
+        tensor: Callable[[Any], Any] = torch.from_numpy if isinstance(edges, np.ndarray) else _tensors
         batch = Batch(
-            *(from_numpy(drawn.nodes), from_numpy(edges[0]), from_numpy(edges[1]), from_numpy(edges[2]), None),
+            *(tensor(drawn.nodes), tensor(edges[0]), tensor(edges[1]), tensor(edges[2]), None),
             num_sampled_nodes=None if spec.subgraph == WHOLE else _per_hop(drawn.node_totals),
             num_sampled_edges=_per_hop(drawn.edge_totals) if spec.by_hop else None,
             frontier=spec.frontier,
-            batch=None if drawn.owners is None else from_numpy(drawn.owners),
-            mirrored=None if drawn.mirrored is None else from_numpy(drawn.mirrored),
+            batch=None if drawn.owners is None else tensor(drawn.owners),
+            mirrored=None if drawn.mirrored is None else tensor(drawn.mirrored),
             **_tensors(self.fields),
         )
         if schema.typed:
@@ -44,7 +48,7 @@ class Packed:
             batch.num_sampled_nodes = batch.num_sampled_nodes and batch.num_sampled_nodes[0]
             batch.num_sampled_edges = batch.num_sampled_edges and batch.num_sampled_edges[0]
         for name, rows in self.gathered.items():
-            _place(batch, schema, name, as_tensor(rows))
+            _place(batch, schema, name, _tensors(rows))
         return batch
 
 

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from hopbench.errors import InputError
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.collection import GraphCollection, require_collection
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.seeds import Seeds
+from hopbench.sampling.site import Site
 from hopbench.sampling.spec import WHOLE, Spec
-from hopkernels.cpu.tables import Allocator, DamagedIndexError, take_ids
-from hopkernels.problem import Drawn
+from hopkernels.cpu.tables import Allocator, take_ids
+from hopkernels.problem import DamagedIndexError, Drawn
 
 
 class GraphBatcher(NativeSampler):
@@ -19,7 +21,9 @@ class GraphBatcher(NativeSampler):
     def __init__(
         self, collection: GraphCollection, threads: int = 1, device: Any = "cpu", features: bool = True
     ) -> None:
-        super().__init__(require_collection(collection), Spec((), features=features, subgraph=WHOLE), threads, device)
+        if (site := Site.of(device, None)).placement.uses_gpu:
+            raise InputError("small graphs are batched on the CPU: give the Loader placement='cpu-to-cuda'")
+        super().__init__(require_collection(collection), Spec((), features=features, subgraph=WHOLE), threads, site)
         self._collection = collection
 
     def _draw(self, seeds: Seeds, key: int, out: Allocator) -> tuple[Drawn, dict[str, Any]]:

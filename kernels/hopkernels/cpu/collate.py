@@ -3,7 +3,7 @@
 import numpy as np
 
 from hopkernels.cpu.jit import kernel
-from hopkernels.cpu.tables import Array
+from hopkernels.problem import Array
 
 
 @kernel

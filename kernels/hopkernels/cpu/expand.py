@@ -12,8 +12,9 @@ from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.pick import fork, pick_block
 from hopkernels.cpu.relabel import append_all, relabel
 from hopkernels.cpu.search import skip_holes
-from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SHARED, SOURCE, Array
+from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
 from hopkernels.cpu.weighted import pick_weighted
+from hopkernels.problem import SHARED, Array
 
 # `progress` has the next block to draw, then a state for each block.
 _NEXT = 0

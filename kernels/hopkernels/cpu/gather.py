@@ -4,8 +4,9 @@ import numpy as np
 
 from hopkernels.cpu.intrinsics import copy_bytes, fence, prefetch, stream_16_bytes
 from hopkernels.cpu.jit import kernel, step
-from hopkernels.cpu.tables import Allocator, Array, DamagedIndexError
+from hopkernels.cpu.tables import Allocator
 from hopkernels.cpu.team import Team
+from hopkernels.problem import Array, DamagedIndexError
 
 _LINE = 64
 # About this many bytes are requested ahead of the copy. The hardware follows a longer row by itself.

@@ -9,7 +9,8 @@ import numpy as np
 from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.relabel import look_up
-from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE, Array
+from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
+from hopkernels.problem import Array
 
 _AHEAD = 8
 _ENTRIES_A_LINE = 8

@@ -2,7 +2,7 @@
 
 Numba's own cache is keyed on the path and age of the one file that defines a kernel. It would run
 old code after an edit to a callee, and compile again for each path that the package is seen under.
-This one is keyed on the text of all kernel sources, and keeps each compiled signature in a file of
+This one is keyed on the text of all their sources, and keeps each compiled signature in a file of
 its own, so that processes which compile at once cannot mix up their entries.
 """
 
@@ -47,7 +47,8 @@ def step(function: Function) -> Function:
 @cache
 def _build_folder() -> Path:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.parent.rglob("*.py")):
+    folder = Path(__file__).parent
+    for source in sorted([*folder.glob("*.py"), *folder.parent.glob("*.py")]):
         digest.update(source.read_bytes())
     return cache_folder() / "kernels" / digest.hexdigest()[:16]
 

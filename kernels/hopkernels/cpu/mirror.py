@@ -3,7 +3,8 @@
 import numpy as np
 
 from hopkernels.cpu.jit import kernel
-from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE, Array
+from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
+from hopkernels.problem import Array
 
 
 @kernel

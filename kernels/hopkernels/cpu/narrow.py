@@ -9,7 +9,8 @@ import numpy as np
 from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.search import first_above, skip_holes
-from hopkernels.cpu.tables import EARLIEST, LATEST, Array
+from hopkernels.cpu.tables import EARLIEST, LATEST
+from hopkernels.problem import Array
 
 _AHEAD = 12
 _DAWN = np.iinfo(np.int64).min

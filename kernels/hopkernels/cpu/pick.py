@@ -7,7 +7,7 @@ import numpy as np
 from hopkernels import stream
 from hopkernels.cpu.intrinsics import select, wide_multiply
 from hopkernels.cpu.jit import step
-from hopkernels.cpu.tables import Array
+from hopkernels.problem import Array
 
 # Rows up to this degree mark what they have taken in a plain array. Longer ones use a hash set.
 SHORT_ROW = 4096

@@ -5,7 +5,7 @@ import numpy as np
 from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.narrow import keep_last, keep_timely, note_holes
-from hopkernels.cpu.tables import SHARED, Array
+from hopkernels.problem import SHARED, Array
 
 # A block's output and the cache lines that it reads should fit in a core's L2 cache.
 BLOCK_EDGES = 1024

@@ -5,7 +5,8 @@ import numpy as np
 from hopkernels.cpu.jit import kernel
 from hopkernels.cpu.pick import marks_size, pick_block
 from hopkernels.cpu.search import skip_holes
-from hopkernels.cpu.tables import BLOCK, ROW, Array
+from hopkernels.cpu.tables import BLOCK, ROW
+from hopkernels.problem import Array
 
 
 def draw_from_ranges(starts: Array, sizes: Array, count: int, state: int, distinct: bool) -> Array:

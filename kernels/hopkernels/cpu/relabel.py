@@ -13,7 +13,7 @@ import numpy as np
 from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.pick import scatter
-from hopkernels.cpu.tables import SHARED, Array
+from hopkernels.problem import SHARED, Array
 
 _AHEAD = 32
 

@@ -11,10 +11,10 @@ from hopkernels.cpu.expand import expand_hop
 from hopkernels.cpu.induce import induce_blocks
 from hopkernels.cpu.mirror import pair_up, write_pairs
 from hopkernels.cpu.pick import marks_size
-from hopkernels.cpu.tables import NODE_LIST, RELATION, Allocator, Array, DamagedIndexError, take_ids
+from hopkernels.cpu.tables import NODE_LIST, RELATION, Allocator, take_ids
 from hopkernels.cpu.team import Team
 from hopkernels.cpu.workspace import Workspace
-from hopkernels.problem import Drawn, Index, Request, Rules
+from hopkernels.problem import Array, DamagedIndexError, Drawn, Index, Request, Rules
 
 # Waking a helper and waiting for it takes about 100 microseconds, so each must have at least this much to do.
 _BLOCKS_A_HELPER = 20

@@ -4,7 +4,7 @@ import numpy as np
 
 from hopkernels.cpu.intrinsics import select
 from hopkernels.cpu.jit import step
-from hopkernels.cpu.tables import Array
+from hopkernels.problem import Array
 
 
 @step

@@ -4,13 +4,8 @@ import math
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-
-
-class DamagedIndexError(Exception):
-    """The index holds an offset or an id that is out of range."""
+from hopkernels.problem import Array
 
 
 class Allocator(Protocol):
@@ -27,10 +22,6 @@ def take_ids(out: Allocator, *shape: int) -> Array:
 def _record(*fields: str) -> np.dtype[Any]:
     return np.dtype([(field, np.int64) for field in fields], align=True)
 
-
-# An entry of a node list is the node's id plus its subgraph's number, shifted left by `owner_shift`. Where all
-# nodes are in one subgraph, the shift is this.
-SHARED = 62
 
 # One for each node type: the batch's nodes of that type, which are nodes[at:at + count].
 NODE_LIST = _record(

@@ -13,7 +13,7 @@ from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import step
 from hopkernels.cpu.pick import draw, fork
 from hopkernels.cpu.search import skip_holes
-from hopkernels.cpu.tables import Array
+from hopkernels.problem import Array
 
 _AHEAD = 6
 # A list of the edges that are gone costs its length at each draw. Past this many steps, and a few for each

@@ -6,8 +6,8 @@ import numpy as np
 
 from hopkernels.cpu.narrow import find_holes
 from hopkernels.cpu.relabel import enter_nodes, list_seeds
-from hopkernels.cpu.tables import BLOCK, ROW, ROW_HOLES, SHARED, Array, DamagedIndexError
-from hopkernels.problem import Index, Request, Rules
+from hopkernels.cpu.tables import BLOCK, ROW, ROW_HOLES
+from hopkernels.problem import SHARED, Array, DamagedIndexError, Index, Request, Rules
 
 # A graph with more nodes than this is relabelled through a hash table: its dense table would pass 128 MB.
 DENSE_LIMIT = 1 << 25
