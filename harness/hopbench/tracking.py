@@ -22,11 +22,13 @@ from hopbench.records.record import Record, Result
 from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.conform import examine
 from hopbench.running.contenders import default_python, resolve_all
-from hopbench.running.matrix import PLACEMENTS, Matrix
+from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.trial import TIMING_VERSION, Status, Trial, compile_kernels
 from hopbench.running.waves import run_wave
 from hopbench.running.workloads import WORKLOADS
+from hopbench.sampling.placement import PLACEMENTS
+from hopbench.sampling.site import NO_DEVICE, has_driver, is_interpreting
 from hopbench.sampling.spec import FRONTIERS
 
 PROTOCOL = 1
@@ -43,13 +45,14 @@ _PATIENCE = {"deadline": 20.0, "limit": 120.0}
 
 def capabilities() -> list[str]:
     """`field=value` for each text that a cell's field may hold, `field` for the others, and `name@version`."""
+    has_gpu = has_driver() and not is_interpreting()
     choices = {
         "backend": [name for name in BUILT_IN if default_python(name)],
         "graph": generators.SHAPES,
         "level": LEVELS,
         "start_method": START_METHODS,
         "frontier": FRONTIERS,
-        "placement": PLACEMENTS,
+        "placement": [name for name, own in PLACEMENTS.items() if has_gpu or not own.uses_gpu],
         "workload": WORKLOADS,
     }
     return [
@@ -86,7 +89,8 @@ def _time(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[i
     trials = trials_of(request["cells"], doing)
     for trial, result in run_wave(trials, request["rounds"], request["seconds"], doing, wait_for_turn):
         # The backend was listed as present, so what is missing now is a broken import.
-        yield trials.index(trial), result | ({"verdict": "failed"} if result["verdict"] == "skipped" else {})
+        broken = result["verdict"] == "skipped" and not result["reason"].startswith(NO_DEVICE)
+        yield trials.index(trial), result | ({"verdict": "failed"} if broken else {})
 
 
 def _check(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:

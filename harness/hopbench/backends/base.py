@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any, ClassVar
 
+from hopbench.errors import quote
 from hopbench.graphs.graph import Graph
 from hopbench.loading.loader import Loader
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.blocks import Block
+from hopbench.sampling.placement import PLACEMENTS, Placement
 from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.spec import ABILITIES, FRONTIERS, Spec
 
@@ -27,6 +29,12 @@ class Setup:
     threads: int = 1
     seed: int = 0
     tuned: bool = True  # at its best, with known remedies applied, or else with the framework's defaults
+    placement: str = "cpu"
+    device: str = "cuda"  # the GPU, where the placement has one
+
+    @property
+    def place(self) -> Placement:
+        return PLACEMENTS[self.placement]
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,8 @@ class Backend:
     start_methods: ClassVar[tuple[str, ...]] = START_METHODS
     typed: ClassVar[bool] = True  # whether it samples typed graphs
     abilities: ClassVar[Collection[str]] = ()  # which of `sampling.spec.ABILITIES` it has
+    placements: ClassVar[tuple[str, ...]] = ("cpu", "cpu-to-cuda")  # for the others, its sampler needs a `to`
+    gpu_abilities: ClassVar[Collection[str]] = ()  # those of its abilities that it keeps when it samples on a GPU
     ordered: ClassVar[bool] = False  # whether it keeps the native order of nodes and of batches
     # Conformance checks that it may fail without a defect, by name, each with the reason.
     differences: ClassVar[Mapping[str, str]] = {}  # its documentation gives the input another meaning
@@ -65,6 +75,13 @@ class Backend:
     def preload(self, setup: Setup) -> None:
         """Import what this process will need. No backend's own imports are timed."""
 
+    def require_gpu(self) -> None:
+        """Raise NoDeviceError if it needs more for a GPU placement than torch's GPU or Triton's interpreter."""
+
+    def _placed(self, graph: Graph, spec: Spec, setup: Setup) -> Any:
+        sampler: Any = self.sampler(graph, spec, setup.threads)
+        return sampler.to(setup.device, setup.placement) if setup.place.samples_on_gpu else sampler
+
     def bare(
         self, graph: Graph, spec: Spec, batches: Sequence[Any], setup: Setup, seed_time: Sequence[Any] | None = None
     ) -> Feed:
@@ -72,7 +89,7 @@ class Backend:
 
         Here and in `loader`, `seed_time` is passed only for temporal sampling.
         """
-        sampler, keys = self.sampler(graph, spec, setup.threads), count(setup.seed << 32)
+        sampler, keys = self._placed(graph, spec, setup), count(setup.seed << 32)
         times = [with_time(own) for own in seed_time or [None] * len(batches)]
 
         def epoch() -> Iterator[Batch]:
@@ -87,7 +104,7 @@ class Backend:
     def loader(self, graph: Graph, spec: Spec, seeds: Any, setup: Setup, seed_time: Any = None) -> Feed:
         """The backend's loader, with no shuffle. By default it is ours, over the backend's sampler."""
         loader = Loader(
-            self.sampler(graph, spec, setup.threads),
+            self._placed(graph, spec, setup),
             seeds,
             setup.batch_size,
             seed=setup.seed,
@@ -95,6 +112,8 @@ class Backend:
             start_method=setup.start_method or "thread",
             timeout=None,  # the supervisor judges stalls, by the same rule for every backend
             seed_time=seed_time,
+            placement=setup.placement,
+            device=setup.device if setup.place.uses_gpu else None,
         )
         return Feed(loader.__iter__, reseed=lambda: loader.set_epoch(FAR_AHEAD), close=loader.close)
 
@@ -117,3 +136,13 @@ def needs_of(graph: Graph, spec: Spec, links: bool) -> set[str]:
 def lacking(abilities: Collection[str], needs: Collection[str]) -> str | None:
     """The name of the first ability that is needed and absent, or None."""
     return next((text for name, text in ABILITIES.items() if name in needs and name not in abilities), None)
+
+
+def lacking_there(
+    placements: Collection[str], gpu_abilities: Collection[str], name: str, needs: set[str]
+) -> str | None:
+    """What a backend lacks for work with these needs at the placement `name`, or None."""
+    if name not in placements:
+        return f"placement {quote(name)}"
+    absent = lacking(gpu_abilities, needs) if PLACEMENTS[name].samples_on_gpu else None
+    return absent and f"{absent} on a GPU"

@@ -13,6 +13,7 @@ from hopbench.backends.small_graphs import DglBatcher
 from hopbench.backends.translation import Given
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.blocks import Block
+from hopbench.sampling.placement import GPU, PINNED
 from hopkernels import stream
 
 
@@ -32,7 +33,8 @@ def _seed_worker(_worker: int) -> None:
 class DglSampler(PeerSampler):
     def gains_from_int32(self) -> bool:
         """The fused sampler, which runs above one thread, returns edges out of range on an int32 graph."""
-        return self.setup.threads == 1 or self.setup.workers > 0  # torch gives each worker one thread
+        is_fused = self.setup.threads > 1 and not self.setup.workers  # torch gives each worker one thread
+        return not is_fused or self.setup.place.samples_on_gpu
 
     def heterograph(self) -> Any:
         import dgl
@@ -52,7 +54,7 @@ class DglSampler(PeerSampler):
             graph.edges[kind].data.update(rows)
         for kind, weights in self.weight_tensors().items():
             graph.edges[kind].data["weight"] = weights
-        return graph
+        return graph.to(self.setup.device) if self.setup.place.graph == GPU else graph
 
     def _node_sampler(self, prefetch: bool) -> Any:
         import dgl
@@ -78,8 +80,12 @@ class DglSampler(PeerSampler):
     def _with_inputs(self, sampler: Any, batches: Sequence[Given]) -> tuple[Any, list[Any]]:
         """The sampler for these seeds, and each batch of them as it takes it."""
         if self.link_type:
-            return link_sampler(self, self._graph, sampler, batches)
-        return sampler, [seeds.ids if len(self.node_names) > 1 else next(iter(seeds.ids.values())) for seeds in batches]
+            sampler, inputs = link_sampler(self, self._graph, sampler, batches)
+        else:
+            inputs = [seeds.ids if len(self.node_names) > 1 else next(iter(seeds.ids.values())) for seeds in batches]
+        if self.setup.place.graph == PINNED:  # last, since a pinned graph takes no more data
+            self._graph.pin_memory_()
+        return sampler, self.to_sampling_device(inputs)
 
     def seed(self, key: int) -> None:
         import dgl
@@ -96,6 +102,8 @@ class DglSampler(PeerSampler):
 
         sampler, (inputs,) = self._with_inputs(self._node_sampler(prefetch=True), [seeds])
         options = worker_options(self.setup, _seed_worker if self.setup.tuned else None)
+        if self.setup.place.uses_gpu:  # for a graph on the CPU, it then pins and copies in a thread, on a side stream
+            options |= {"device": self.setup.device, "use_uva": self.setup.place.graph == PINNED}
         loader: Iterable[Any] = dgl.dataloading.DataLoader(
             self._graph, inputs, sampler, batch_size=self.setup.batch_size, **options
         )
@@ -178,6 +186,8 @@ class Dgl(DglFamily):
     name = "dgl"
     modules = ("dgl",)
     abilities = ("weighted", "induced", "links", "triplet", "strict-binary", "exclude", "whole", "attributes")
+    placements = ("cpu", "cpu-to-cuda", "pinned", "cuda")  # its graph keeps its features on its own device
+    gpu_abilities = ("weighted", "induced", "links", "triplet", "exclude", "attributes")
     sampler_class = DglSampler
     batcher_class = DglBatcher
     unpromised: ClassVar = DglFamily.unpromised | {"strict-negatives": "it is documented to return fewer at times"}

@@ -28,7 +28,8 @@ class _Excluded:
         for kind, (ids, starts, counts) in self._tables.items():
             starts, counts = starts[places].flatten(), counts[places].flatten()
             found[kind] = ids[
-                torch.repeat_interleave(starts - counts.cumsum(0) + counts, counts) + torch.arange(int(counts.sum()))
+                torch.repeat_interleave(starts - counts.cumsum(0) + counts, counts)
+                + torch.arange(int(counts.sum()), device=ids.device)
             ]
         return next(iter(found.values())) if self._bare else found
 
@@ -57,7 +58,7 @@ def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[
     if batches[0].label is not None:
         labels = torch.cat([seeds.label for seeds in batches])
         stored = labels.new_zeros(len(order), *labels.shape[1:])
-        graph.edges[theirs].data["label"] = stored.index_copy(0, seed_ids.long(), labels)
+        graph.edges[theirs].data["label"] = stored.index_copy(0, seed_ids.long(), labels).to(graph.device)
 
     exclude = None
     if spec.exclude:
@@ -72,7 +73,7 @@ def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[
             for name, own in found.items()
         }
         places = torch.zeros(len(order), dtype=torch.int64).index_copy(0, seed_ids.long(), torch.arange(len(src)))
-        exclude = _Excluded(places, tables, bare)
+        exclude = _Excluded(peer.to_sampling_device(places), peer.to_sampling_device(tables), bare)
     negatives = dgl.dataloading.negative_sampler
     rule = spec.negatives and (negatives.GlobalUniform if spec.negatives.strict else negatives.Uniform)
     made = dgl.dataloading.as_edge_prediction_sampler(

@@ -80,9 +80,10 @@ def select(names: list[str], cuda: bool | None) -> list[Environment]:
     ]
 
 
-def installed_for(backend: str) -> Environment | None:
-    """The installed environment that runs a backend. The CPU build wins where there are both."""
-    return next((each for each in ENVIRONMENTS if backend in each.backends and each.python), None)
+def installed_for(backend: str, cuda: bool = False) -> Environment | None:
+    """The installed environment that runs a backend. Where there are both builds, `cuda` chooses."""
+    installed = [each for each in ENVIRONMENTS if backend in each.backends and each.python]
+    return max(installed, key=lambda each: each.cuda == cuda, default=None)
 
 
 def install_command(backend: str) -> str:

@@ -12,6 +12,7 @@ from hopbench.backends.layers import Layer, join_layers
 from hopbench.backends.peer_sampler import follow_owners
 from hopbench.backends.translation import Given
 from hopbench.sampling.batch import Batch
+from hopbench.sampling.placement import HOST, PINNED, PLACEMENTS
 
 
 class _SeedEachWorker:
@@ -51,7 +52,15 @@ class GraphBoltSampler(DglSampler):
                 own = graph.type_per_edge == graph.edge_type_to_id[":".join(kind)] if self.graph.typed else slice(None)
                 attributes.setdefault(name, values.new_full(ids.shape, lowest))[own] = values[ids[own]]
         graph.edge_attributes = attributes
-        return graph
+        return self._put(graph, self.setup.place.graph)
+
+    def _put(self, stored: Any, place: str) -> Any:
+        """A graph or a feature, in the memory that the placement gives it."""
+        return stored if place == HOST else stored.to("pinned" if place == PINNED else self.setup.device)
+
+    def is_on_gpu(self, part: Any) -> bool:
+        ids = part.node_ids()
+        return all(own.is_cuda for own in (ids.values() if isinstance(ids, dict) else [ids]))
 
     def _columns(self, seeds: Given) -> dict[str, dict[str, Any]]:
         """A minibatch's first fields, by GraphBolt's names for the seeds' types."""
@@ -98,7 +107,7 @@ class GraphBoltSampler(DglSampler):
     def bare(self, batches: Sequence[Given]) -> Callable[[], Iterable[Any]]:
         from torch.utils.data.datapipes.iter import IterableWrapper
 
-        seeds = IterableWrapper(list(map(self._columns, batches)), deepcopy=False)
+        seeds = IterableWrapper(self.to_sampling_device(list(map(self._columns, batches))), deepcopy=False)
         pipeline = self._sampled(seeds.map(partial(_minibatch, self.graph.typed)))
         return lambda: pipeline
 
@@ -113,9 +122,12 @@ class GraphBoltSampler(DglSampler):
         pipeline = gb.ItemSampler(gb.HeteroItemSet(sets) if typed else sets.popitem()[1], self.setup.batch_size)
         if self.setup.tuned and self.setup.workers:
             pipeline = pipeline.transform(_SeedEachWorker())
+        place = self.setup.place
+        if place.samples_on_gpu:
+            pipeline = pipeline.copy_to(self.setup.device)
         stores = {"node": self.node_rows(), "edge": {":".join(kind): own for kind, own in self.edge_rows().items()}}
         features = {
-            (owner, kind if typed else None, name): gb.TorchBasedFeature(_as_matrix(rows))
+            (owner, kind if typed else None, name): self._put(gb.TorchBasedFeature(_as_matrix(rows)), place.features)
             for owner, by_type in stores.items()
             for kind, own in by_type.items()
             for name, rows in own.items()
@@ -125,6 +137,8 @@ class GraphBoltSampler(DglSampler):
         pipeline = self._sampled(pipeline).fetch_feature(
             gb.BasicFeatureStore(features), *(own if typed else next(iter(own.values()), []) for own in keys)
         )
+        if place.uses_gpu and not place.samples_on_gpu:
+            pipeline = pipeline.copy_to(self.setup.device)
         loader: Iterable[Any] = gb.DataLoader(pipeline, num_workers=self.setup.workers)
         return loader
 
@@ -189,4 +203,6 @@ class GraphBolt(DglFamily):
     name = "graphbolt"
     modules = ("dgl", "dgl.graphbolt")
     abilities = ("weighted", "strict-time", "tree", "links", "triplet", "exclude", "attributes")
+    placements = tuple(PLACEMENTS)
+    gpu_abilities = ("weighted", "tree", "links", "triplet", "exclude", "attributes")
     sampler_class = GraphBoltSampler

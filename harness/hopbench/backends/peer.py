@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, ClassVar
 
-from hopbench.backends.base import FAR_AHEAD, Backend, Feed, Setup, lacking, needs_of
+from hopbench.backends.base import FAR_AHEAD, Backend, Feed, Setup, lacking, lacking_there, needs_of
 from hopbench.backends.environments import install_command, installed_for
 from hopbench.backends.peer_sampler import PeerSampler
-from hopbench.errors import InputError, MissingPeerError, listing, quote, whole_number
+from hopbench.errors import InputError, MissingPeerError, NoDeviceError, listing, quote, whole_number
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.sampling.base import MAX_THREADS
+from hopbench.sampling.site import NO_DEVICE, has_driver
 from hopbench.sampling.spec import WHOLE, Spec, require_spec
 
 
@@ -39,6 +40,14 @@ class Peer(Backend):
             cause = str(error).partition("\n")[0]
             raise MissingPeerError(f"{self.name} cannot be imported by this interpreter ({cause}): {fix}") from error
 
+    def require_gpu(self) -> None:
+        """The interpreter is no stand-in for a framework's own kernels."""
+        import torch
+
+        if not torch.cuda.is_available():
+            fix = f" for this build of {self.name}: run `{install_command(self.name)} --cuda`"
+            raise NoDeviceError(NO_DEVICE + fix * (has_driver() and not torch.version.cuda))
+
     def sampler(self, graph: Graph, spec: Spec, threads: int = 1) -> PeerSampler:
         """`threads` is set for the whole process, which is the only way that the frameworks have."""
         return self._prepared(graph, spec, Setup(threads=threads, tuned=False))
@@ -51,6 +60,9 @@ class Peer(Backend):
             raise InputError(f"{self.name} has no frontier rule {quote(spec.frontier)}: use {listing(self.frontiers)}")
         if absent := lacking(self.abilities, needs_of(require_graph(graph), spec, links=False)):
             raise InputError(f"{self.name} has no {absent}: use another backend")
+        needs = needs_of(graph, spec, links=False)
+        if absent := lacking_there(self.placements, self.gpu_abilities, setup.placement, needs):
+            raise InputError(f"{self.name} has no {absent}: use another backend or placement")
         torch.set_num_threads(whole_number("threads", setup.threads, 1, MAX_THREADS))
         return (self.batcher_class if spec.subgraph == WHOLE else self.sampler_class)(self, graph, spec, setup)
 

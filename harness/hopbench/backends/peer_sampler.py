@@ -9,7 +9,7 @@ from hopbench.backends.translation import Given, Translation
 from hopbench.checks.form import MalformedError
 from hopbench.graphs.graph import Graph
 from hopbench.sampling.base import check_key
-from hopbench.sampling.batch import Batch
+from hopbench.sampling.batch import Batch, each_movable
 from hopbench.sampling.blocks import Block, blocks_of
 from hopbench.sampling.seeds import read_seeds
 from hopbench.sampling.spec import WHOLE, Spec
@@ -43,12 +43,29 @@ class PeerSampler(Translation):
 
     def to_blocks(self, result: Any) -> tuple[list[Block], dict[str, Any]]:
         """What `loader` gave, as a model takes it."""
-        return blocks_of(self.to_batch(result))
+        return blocks_of(self.to_delivered(result))
+
+    def is_on_gpu(self, part: Any) -> bool:
+        """Of a tensor or a graph in what `bare` or `loader` gave."""
+        return bool(part.is_cuda if hasattr(part, "is_cuda") else part.device.type == "cuda")
+
+    def to_delivered(self, result: Any) -> Batch:
+        """`to_batch`, which works on the host, with the batch then put back where the framework delivered it."""
+        if not self.setup.place.uses_gpu:
+            return self.to_batch(result)
+        on_gpu: list[bool] = []
+        each_movable(result, lambda part: on_gpu.append(self.is_on_gpu(part)))
+        batch = self.to_batch(each_movable(result, lambda part: part.to("cpu")))
+        return batch.to(self.setup.device) if any(on_gpu) else batch
+
+    def to_sampling_device(self, seeds: Any) -> Any:
+        """A framework samples where its seeds are."""
+        return each_movable(seeds, lambda ids: ids.to(self.setup.device)) if self.setup.place.samples_on_gpu else seeds
 
     def to_checked(self, result: Any) -> Any:
         """`to_batch` for the oracle: what can be no batch becomes a violation."""
         try:
-            return self.to_batch(result)
+            return self.to_delivered(result)
         except MalformedError as error:
             return error.violation
 

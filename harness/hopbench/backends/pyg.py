@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from hopbench.backends.peer import Peer
 from hopbench.backends.peer_sampler import PeerSampler, worker_options
+from hopbench.backends.pyg_devices import pyg_pinning, pyg_prefetching
 from hopbench.backends.pyg_results import from_data, from_output
 from hopbench.backends.small_graphs import PygBatcher
 from hopbench.backends.translation import Given
@@ -106,14 +107,14 @@ class PygSampler(PeerSampler):
         choose = partial(_choose_kernel, self.peer.name == "pyg-lib")
         # `NeighborLoader` and `LinkNeighborLoader` are these two, with a sampler that they build themselves.
         arguments = (self._data(self.node_rows(), self.edge_rows()), self._sampler, (name, ids) if name else ids)
-        options = {"batch_size": self.setup.batch_size, **worker_options(self.setup, choose)}
+        options = {"batch_size": self.setup.batch_size, **worker_options(self.setup, choose), **pyg_pinning(self.setup)}
         loader: Iterable[Any] = (
             LinkLoader(*arguments, seeds.label, time, self._negatives, **options)
             if seeds.link_type
             else NodeLoader(*arguments, time, **options)
         )
         choose()
-        return loader
+        return pyg_prefetching(loader, self.setup)
 
     def to_batch(self, result: Any) -> Batch:
         return from_output(self, *result) if isinstance(result, tuple) else from_data(self, result)

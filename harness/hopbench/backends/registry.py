@@ -15,7 +15,11 @@ BUILT_IN = {
     "torch-sparse": "hopbench.backends.pyg:TorchSparse",
     "dgl": "hopbench.backends.dgl:Dgl",
     "graphbolt": "hopbench.backends.graphbolt:GraphBolt",
+    "plain-torch": "hopbench.backends.plain_torch:PlainTorch",
 }
+# It stands in for the peers on a GPU, and runs elsewhere only if it is named.
+BASELINE = "plain-torch"
+USUAL = tuple(name for name in BUILT_IN if name != BASELINE)
 ENTRY_POINTS = "hopbench.backends"
 
 

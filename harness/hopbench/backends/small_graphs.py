@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from hopbench.backends.peer_sampler import PeerSampler, worker_options
+from hopbench.backends.pyg_devices import pyg_pinning, pyg_prefetching
 from hopbench.backends.translation import Given
 from hopbench.graphs.arrays import Array, as_tensor
 from hopbench.graphs.collection import GraphCollection, require_collection
-from hopbench.sampling.batch import Batch
+from hopbench.sampling.batch import Batch, each_movable
 
 # One graph: its node counts by type, its `(src, dst)` by type, and its attributes by type (None for its own) and name.
 Member = tuple[dict[str, int], dict[Any, list[Any]], dict[Any, dict[str, Any]]]
@@ -33,6 +34,17 @@ class _Numbered:
 
     def __iter__(self) -> Iterator[Any]:
         return zip(self.loader, self.numbers, strict=True)
+
+
+@dataclass(frozen=True)
+class _Moved:
+    """DGL's loader of graphs takes no device, so its users move each batch."""
+
+    loader: Iterable[Any]
+    device: str
+
+    def __iter__(self) -> Iterator[Any]:
+        return (each_movable(batch, lambda part: part.to(self.device)) for batch in self.loader)
 
 
 def _numbers(seeds: Given) -> Any:
@@ -145,8 +157,7 @@ class PygBatcher(_Batcher):
     def own_loader(self, data_set: list[Any], **options: Any) -> Iterable[Any]:
         from torch_geometric.loader import DataLoader
 
-        loader: Iterable[Any] = DataLoader(data_set, **options)
-        return loader
+        return pyg_prefetching(DataLoader(data_set, **options, **pyg_pinning(self.setup)), self.setup)
 
     def to_batch(self, result: Any) -> Batch:
         self.peer.kernels.add("Batch.from_data_list")
@@ -176,7 +187,7 @@ class DglBatcher(_Batcher):
         import dgl
 
         loader: Iterable[Any] = dgl.dataloading.GraphDataLoader(data_set, **options)
-        return loader
+        return _Moved(loader, self.setup.device) if self.setup.place.uses_gpu else loader
 
     def to_batch(self, result: Any) -> Batch:
         self.peer.kernels.add("dgl.batch")

@@ -19,6 +19,9 @@ def check(
             metavar="A,B",
         ),
     ] = None,
+    placement: Annotated[
+        str, option("--placement", "Whose kernels to check: cpu, pinned, cuda-graph or cuda. Default: cpu.")
+    ] = "cpu",
     deadline: Deadline = None,
     limit: Limit = None,
     out: Out = None,
@@ -28,8 +31,9 @@ def check(
 
     Example: hopbench check --backend native,dgl
     """
-    from hopbench.backends.registry import BUILT_IN
+    from hopbench.backends.registry import USUAL
     from hopbench.conformance.suite import select
+    from hopbench.errors import one_of
     from hopbench.processes.supervisor import Patience
     from hopbench.report.checks import show_checks, show_progress_row
     from hopbench.report.progress import progress
@@ -37,14 +41,18 @@ def check(
     from hopbench.running.conform import conform
     from hopbench.running.contenders import resolve_all
     from hopbench.running.destination import new_record, set_aside
+    from hopbench.sampling.placement import PLACEMENTS
 
     checks, patience = select(words("--check", only) or ()), Patience.of(deadline, limit)
+    one_of("--placement", placement, [name for name, own in PLACEMENTS.items() if own.uses_gpu == own.samples_on_gpu])
     record, path = new_record("check", out)
-    contenders = list(resolve_all(words("--backend", backend) or tuple(BUILT_IN), patience).values())
+    contenders = list(resolve_all(words("--backend", backend) or USUAL, patience, [placement]).values())
     set_aside(path)
     stdout, stderr, interrupted = console(), console(stderr=True), False
     with progress(stderr) as status:
-        results = conform(contenders, checks, patience, record, path, lambda label, name: status(f"{label}: {name}"))
+        results = conform(
+            contenders, checks, patience, record, path, lambda label, name: status(f"{label}: {name}"), placement
+        )
         try:
             with closing(cast(Any, results)):
                 for result in results:

@@ -52,7 +52,9 @@ def run(
     ] = None,
     threads: Annotated[Values, option("--threads", "Threads of each sampler.", "Matrix", "N,N")] = None,
     frontier: Annotated[Values, option("--frontier", "new, all. Default: each backend's own.", "Matrix", "A,B")] = None,
-    placement: Annotated[Values, option("--placement", "Where the work runs: cpu.", "Matrix", "A,B")] = None,
+    placement: Annotated[
+        Values, option("--placement", "cpu, cpu-to-cuda, pinned, cuda-graph, cuda. Default: cpu.", "Matrix", "A,B")
+    ] = None,
     workload: Annotated[Values, option("--workload", _WORKLOADS, "Workload", "A,B")] = None,
     fanouts: Annotated[Values, option("--fanouts", "One a hop; -1 takes all.", "Workload", "N,N")] = None,
     replace: Annotated[bool, option("--replace", "Draw with replacement.", "Workload")] = False,

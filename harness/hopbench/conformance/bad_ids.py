@@ -15,7 +15,8 @@ def refuses(subject: Subject, seed: int) -> None:
     subject.announce(str(bad))
     try:
         # The result is not converted: only the backend's own error counts.
-        list(subject.backend.bare(bad.graph, subject.spec(bad), [bad.given_seeds], Setup(tuned=False)).epoch())
+        setup = Setup(tuned=False, placement=subject.placement)
+        list(subject.backend.bare(bad.graph, subject.spec(bad), [bad.given_seeds], setup).epoch())
     except Exception:
         return
     raise UnmetError(EXPECTED, "a batch")

@@ -47,7 +47,7 @@ def same_seed(subject: Subject) -> None:
     _same(first, second, "the same batches from two samplers with one seed")
     if first == other:
         raise UnmetError("other batches from another seed", "the same batches")
-    for workers in (0, 2)[: 1 + bool(subject.backend.start_methods)]:
+    for workers in (0, 2)[: 1 + bool(subject.start_methods)]:
         _same(_epoch(subject, workers), _epoch(subject, workers), "the same batches from two loaders with one seed")
 
 

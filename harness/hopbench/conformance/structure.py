@@ -101,7 +101,7 @@ def features(subject: Subject) -> None:
 def epoch(subject: Subject) -> None:
     """Each seed comes once an epoch, with a short last batch, and batches stay valid while they are held."""
     ring = " ".join(f"{(node + 1) % 7}>{node}" for node in range(7))
-    for workers in (0, 2)[: 1 + bool(subject.backend.start_methods)]:
+    for workers in (0, 2)[: 1 + bool(subject.start_methods)]:
         judge_epochs(subject, [plain(ring, [4, 2, 6, 0, 1], [1], features=("float32", (2,)))], 2, workers)
 
 

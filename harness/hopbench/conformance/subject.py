@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from hopbench.backends.base import Backend, Setup, lacking, needs_of, with_time
+from hopbench.backends.base import Backend, Setup, lacking, lacking_there, needs_of, with_time
 from hopbench.checks.chance import is_surprising, percent
 from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
 from hopbench.checks.violation import RULES, Violation
 from hopbench.conformance.case import Case
 from hopbench.graphs.schema import EdgeType
 from hopbench.sampling.batch import Batch
+from hopbench.sampling.placement import PLACEMENTS
 from hopbench.sampling.spec import Spec
 
 SEED = 1
@@ -34,8 +35,12 @@ class NotApplicableError(Exception):
 class Subject:
     """Runs cases with the backend's defaults, and no remedies. `note` hears of each input before it is run."""
 
-    def __init__(self, backend: Backend, note: Callable[[str], None] = lambda text: None) -> None:
-        self.backend, self._note = backend, note
+    def __init__(
+        self, backend: Backend, note: Callable[[str], None] = lambda text: None, placement: str = "cpu"
+    ) -> None:
+        self.backend, self._note, self.placement = backend, note, placement
+        on_gpu = PLACEMENTS[placement].samples_on_gpu
+        self.start_methods = [method for method in backend.start_methods if method == "thread" or not on_gpu]
         self.input = ""
         self.threads, self.frontier = 1, backend.frontiers[0]
         self.comparisons = 0  # the statistical ones so far, each of which may raise a false alarm
@@ -48,7 +53,8 @@ class Subject:
     def _lacks(self, case: Case) -> str | None:
         if case.typed and not self.backend.typed:
             return "typed graphs"
-        return lacking(self.backend.abilities, needs_of(case.graph, case.spec(self.frontier), bool(case.link_type)))
+        own, needs = self.backend, needs_of(case.graph, case.spec(self.frontier), bool(case.link_type))
+        return lacking(own.abilities, needs) or lacking_there(own.placements, own.gpu_abilities, self.placement, needs)
 
     def runnable(self, cases: Iterable[Case]) -> Iterator[Case]:
         """The cases that the backend says it can run. If there are none, the check does not apply to it."""
@@ -71,7 +77,7 @@ class Subject:
     def batches(self, case: Case, count: int = 1, seed: int = SEED) -> Iterator[Batch]:
         """`count` batches of the case's seeds, from one bare sampler."""
         self.announce(self._describe(case) + f"; {self.threads} threads" * (self.threads > 1))
-        setup = Setup(threads=self.threads, seed=seed, tuned=False)
+        setup = Setup(threads=self.threads, seed=seed, tuned=False, placement=self.placement)
         seeds, times = [case.given_seeds for _ in range(count)], case.seed_times and [case.given_times] * count
         feed = self.backend.bare(case.graph, self.spec(case), seeds, setup, **with_time(times))
         try:
@@ -85,13 +91,13 @@ class Subject:
         self, case: Case, batch_size: int, workers: int = 0, start_method: str | None = None, count: int = 1
     ) -> list[list[Batch]]:
         """`count` epochs of one loader. The start method is the backend's first unless one is given."""
-        if workers and (start_method := start_method or next(iter(self.backend.start_methods), None)) is None:
+        if workers and (start_method := start_method or next(iter(self.start_methods), None)) is None:
             raise NotApplicableError("it has no workers")
-        if workers and start_method not in self.backend.start_methods:
+        if workers and start_method not in self.start_methods:
             raise NotApplicableError(f"it has no {start_method} workers")
         crew = f"{workers} {start_method}" if workers else "no"
         self.announce(f"{self._describe(case)}; batches of {batch_size}; {crew} workers")
-        setup = Setup(batch_size, workers, start_method, seed=SEED, tuned=False)
+        setup = Setup(batch_size, workers, start_method, seed=SEED, tuned=False, placement=self.placement)
         feed = self.backend.loader(case.graph, self.spec(case), case.given_seeds, setup, **with_time(case.given_times))
         most = 2 * sum(map(len, case.seeds.values())) + 1
         epochs: list[list[Batch]] = []

@@ -11,8 +11,8 @@ from hopbench.errors import InputError, quote
 from hopbench.graphs.arrays import as_tensor, as_values, is_tensor_dtype
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import BufferPool
-from hopkernels.cpu.tables import DamagedIndexError
 from hopkernels.cpu.team import Team
+from hopkernels.problem import DamagedIndexError
 
 
 class Filler:

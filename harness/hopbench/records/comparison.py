@@ -109,6 +109,8 @@ def _judge(old: Result, new: Result, threshold: float, other_machine: bool) -> C
         return Change(old, new, "still bad", new["reason"])
     if old["verdict"] != "ok":
         return Change(old, new, "fixed")
+    if old.get("interpreted") and new.get("interpreted"):
+        return Change(old, new, "same", "interpreted, so only checked")
     return Change(old, new, "inconclusive", "a record lacks its time") if "graph" in new else Change(old, new, "same")
 
 
@@ -117,6 +119,8 @@ def _judge_times(old: Result, new: Result, threshold: float, other_machine: bool
         return Change(old, new, "inconclusive", f"edges a batch differ by over {EQUAL_WORK:.0%}")
     if other_machine:
         return Change(old, new, "inconclusive", "the machines differ", found)
+    if old.get("gpu") != new.get("gpu"):
+        return Change(old, new, "inconclusive", f"the GPUs differ ({old.get('gpu')} against {new.get('gpu')})", found)
     if min(len(old["rounds"]), len(new["rounds"])) < FEWEST_ROUNDS:
         return Change(old, new, "inconclusive", f"fewer than {FEWEST_ROUNDS} rounds: raise --rounds", found)
     doubt, bar = "the interval is too wide: raise --rounds and --seconds", 1 + threshold

@@ -64,6 +64,9 @@ _OPTIONAL: dict[str, Test] = {
     **dict.fromkeys(("rerun", "group", "finding", "input", "expected", "got", "output", "stacks", "wave"), _text),
     **dict.fromkeys(("violations", "known_defects"), _list_of(_text)),
     "yardsticks": _list_of(_time),
+    "gpu": _text,
+    "interpreted": _flag,
+    "peak_device_bytes": _count,
 }
 # These may be absent.
 _WHERE_GIVEN: dict[str, Test] = {
@@ -92,6 +95,8 @@ def cell_problem(cell: object) -> str | None:
             return f"has no sound {name}"
     if ("seconds_per_epoch" in cell) != ("waiting_share" in cell):
         return "has only one of seconds_per_epoch and waiting_share"
+    if timed and cell.get("interpreted"):
+        return "is interpreted and has a time"
     if timed and cell.get("yardsticks") and len(cell["yardsticks"]) != len(cell["rounds"]):
         return "lacks a yardstick for each round"
     return None

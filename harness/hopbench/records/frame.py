@@ -16,10 +16,10 @@ _FIGURES = (
     *("seconds_per_batch", "edges_per_batch", "edges_per_second", "median_seconds", "p99_seconds"),
     *("setup_seconds", "first_batch_seconds", "seconds_per_epoch", "waiting_share"),
 )
-_PEAKS = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors")
+_PEAKS = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors", "peak_device_bytes")
 _OF_CELL = (
     *("backend", "verdict", "reason", "check", "group", "finding", *WORKLOAD, *SETUP),
-    *(*_FIGURES, *_PEAKS, "oversubscribed", "wave", "rerun"),
+    *(*_FIGURES, *_PEAKS, "oversubscribed", "gpu", "interpreted", "wave", "rerun"),
 )
 COLUMNS = ("record", "started", "cpu", "cores", *_OF_CELL, "versions")
 _WHOLE = ("num_nodes", "num_edges", "batch_size", "batches", "seed", "workers", "threads", *_PEAKS)
@@ -61,7 +61,7 @@ def load_records(*paths: str | os.PathLike[str], per: str = "cell") -> "pandas.D
             raise InputError(f"load_records takes paths, as in load_records('a.json', 'b.json'), not {quote(path)}")
     rows = [row for path in paths for row in _rows(os.fspath(path), per)]
     frame = pandas.DataFrame(rows, columns=[*COLUMNS, *["round", "batch", "seconds"] * (per == "batch")])
-    kinds = dict.fromkeys(_FIGURES, "float64") | dict.fromkeys(("replace", "oversubscribed"), "boolean")
+    kinds = dict.fromkeys(_FIGURES, "float64") | dict.fromkeys(("replace", "oversubscribed", "interpreted"), "boolean")
     frame = frame.astype(kinds | dict.fromkeys(_WHOLE, "Int64"), errors="ignore")
     started = frame["started"].astype("string")
     return frame.assign(started=pandas.to_datetime(started, errors="coerce", utc=True, format="ISO8601"))

@@ -59,7 +59,8 @@ def _show_backend(out: Console, name: str, cells: list[Result]) -> None:
         say(out, f"{name}: {cells[0]['verdict']}: {cells[0]['reason']}", "bold")
         return
     say(out, f"{name}: a defect in {counted(len(defects), 'check')}" if defects else f"{name}: no defect", "bold")
-    say(out, f"  {versions}", "dim")
+    where = "interpreted" if cells[0].get("interpreted") else cells[0].get("gpu")
+    say(out, f"  {versions}" + f"; {where}" * bool(where), "dim")
     for cell in defects:
         say(out, f"  {cell['check']}: {cell['verdict']}", "bold red")
         for field in ("input", "expected", "got", "rerun"):

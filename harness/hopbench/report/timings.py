@@ -61,28 +61,38 @@ def _show_table(out: Console, cells: list[Result]) -> None:
     base = next((cell["backend"] for cell in timed if cell["backend"] == "native"), timed and timed[0]["backend"])
     bases = {key_of(cell, SETUP): cell for cell in timed if cell["backend"] == base}
     trains = any("seconds_per_epoch" in cell for cell in timed)
+    placed = any(cell["placement"] != "cpu" for cell in cells)
+    on_gpu = any(cell.get("peak_device_bytes") for cell in timed)
     rows = [
         [
             cell["level"],
+            *[cell["placement"]] * placed,
             setup_text(cell) + "*" * bool(cell.get("oversubscribed")),
             cell["backend"],
             *training_text(cell) * trains,
             *_figures(cell),
+            *[format_bytes(cell["peak_device_bytes"]) if cell.get("peak_device_bytes") else "-"] * on_gpu,
             *[_against(cell, bases.get(key_of(cell, SETUP)))] * compared,
-            verdict_text(cell["verdict"]),
+            verdict_text(cell["verdict"]) + ", interpreted" * bool(cell.get("interpreted")),
         ]
         for cell in cells
     ]
     headers = [
         "level",
+        *["placement"] * placed,
         "workers",
         "backend",
         *["s an\nepoch", "spent\nwaiting", "ms wait\na batch"] * trains,
         *_FIGURES,
+        *["peak\nGPU"] * on_gpu,
         *[f"time against\n{base}"] * compared,
         "verdict",
     ]
-    show_table(out, headers, rows, left={"level", "workers", "backend", "verdict"})
+    show_table(out, headers, rows, left={"level", "placement", "workers", "backend", "verdict"})
+    if cards := sorted({cell["gpu"] for cell in timed if cell.get("gpu")}):
+        say(out, f"GPU: {', '.join(cards)}")
+    if any(cell.get("interpreted") for cell in cells):
+        say(out, "interpreted: TRITON_INTERPRET was set, so these cells were checked and not timed")
     if any(cell.get("oversubscribed") for cell in cells):
         say(out, "* more busy processes or threads than cores")
     if any("unequal work" in row for row in rows):
@@ -117,7 +127,7 @@ def contest(cells: Sequence[Result]) -> tuple[str, list[Result], list[Result]]:
 
     The level is that of loaders if any ran, else of bare samplers.
     """
-    run = [cell for cell in cells if cell["verdict"] != "skipped"]
+    run = [cell for cell in cells if cell["verdict"] != "skipped" and not cell.get("interpreted")]
     level = "loader" if any(cell["level"] == "loader" for cell in run) else "sampler"
     own = [cell for cell in run if cell["level"] == level]
     correct = [cell for cell in own if cell["verdict"] == "ok" and cell["seconds_per_batch"]]
@@ -147,7 +157,8 @@ def fastest_sentence(cells: Sequence[Result]) -> str | None:
 def show_row(out: Console, cell: Result, number: int, total: int) -> None:
     """One line for a cell that has just finished."""
     time = f", {milliseconds(cell['seconds_per_batch'])} a batch" if cell["seconds_per_batch"] else ""
-    say(out, f"[{number}/{total}] {cell_phrase(cell)}: {cell['verdict']}{time}")
+    mark = ", interpreted" * bool(cell.get("interpreted"))
+    say(out, f"[{number}/{total}] {cell_phrase(cell)}: {cell['verdict']}{time}{mark}")
 
 
 def show_trouble(out: Console, cell: Result) -> None:

@@ -47,12 +47,16 @@ def setup_label(cell: Result, placement: bool = True) -> str:
 
 def setup_phrase(cell: Result) -> str:
     """`native with 2 spawn workers`."""
-    threads = counted(cell["threads"], "thread")
+    threads, name = counted(cell["threads"], "thread"), str(cell["backend"])
+    if cell["placement"] != "cpu":
+        return f"{name} on {cell['placement']}" + f" with {setup_label(cell, placement=False)}" * (
+            cell["level"] != "sampler"
+        )
     if cell["level"] == "sampler":
-        return f"{cell['backend']} on {threads}"
+        return f"{name} on {threads}"
     if not cell["workers"]:
-        return f"{cell['backend']} with no workers on {threads}"
-    return f"{cell['backend']} with {_workers(cell)}" + (f" of {threads} each" if cell["threads"] > 1 else "")
+        return f"{name} with no workers on {threads}"
+    return f"{name} with {_workers(cell)}" + (f" of {threads} each" if cell["threads"] > 1 else "")
 
 
 def _named_workload(cell: Result) -> list[str]:

@@ -57,7 +57,9 @@ class Cell:
 
     @property
     def setup(self) -> Setup:
-        return Setup(self.batch_size, self.workers, self.start_method, self.threads, self.seed)
+        return Setup(
+            self.batch_size, self.workers, self.start_method, self.threads, self.seed, placement=self.placement
+        )
 
     def rerun(self, backend_flag: str, more_flags: tuple[str, ...]) -> str:
         """The command that runs this cell and no other."""
@@ -69,6 +71,7 @@ class Cell:
             "workers": self.workers,
             "start-method": self.start_method,
             "threads": self.threads,
+            "placement": None if self.placement == "cpu" else self.placement,
             "fanouts": None if self.work.fanouts is not None else ",".join(map(str, self.fanouts)),
             "frontier": None if self.work.any_frontier else self.frontier,
             "batch-size": self.batch_size,

@@ -12,14 +12,16 @@ from hopbench.backends.base import Backend, Setup
 from hopbench.backends.registry import backend_class, get_backend
 from hopbench.conformance.subject import Subject
 from hopbench.conformance.suite import CHECKS, judge, select
-from hopbench.errors import HopbenchError, InputError, MissingPeerError, WorkerError, one_of, quote
+from hopbench.errors import HopbenchError, InputError, MissingPeerError, NoDeviceError, WorkerError, one_of, quote
 from hopbench.graphs.graph import Graph
 from hopbench.loading.job import Job
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Channel, Message
 from hopbench.running.cell import Cell
+from hopbench.running.gpu import Gpu
 from hopbench.running.measure import Measurement, observed
 from hopbench.running.seeds import epoch_seeds
+from hopbench.sampling.placement import PLACEMENTS
 from hopbench.sampling.spec import ABILITIES, FRONTIERS, Spec
 
 _MOST_CHARACTERS = 6_000
@@ -29,7 +31,8 @@ _WORKER_KILLED = re.compile(r"worker (\d+ )?\(pid \d+\) (was|is) killed by")
 
 def describe(backend: type[Backend]) -> Message:
     """What a backend says that it supports."""
-    for field, known in (("frontiers", FRONTIERS), ("start_methods", START_METHODS), ("abilities", ABILITIES)):
+    choices = {"frontiers": FRONTIERS, "start_methods": START_METHODS, "placements": PLACEMENTS}
+    for field, known in (*choices.items(), ("abilities", ABILITIES), ("gpu_abilities", ABILITIES)):
         for value in getattr(backend, field):
             one_of(f"value in {backend.__name__}.{field}", value, known)
     if not backend.frontiers:
@@ -43,6 +46,8 @@ def describe(backend: type[Backend]) -> Message:
         "start_methods": list(backend.start_methods),
         "typed": bool(backend.typed),
         "abilities": list(backend.abilities),
+        "placements": list(backend.placements),
+        "gpu_abilities": list(backend.gpu_abilities),
         "excuses": {check: (kind, str(reason)) for kind, own in declared for check, reason in own.items()},
     }
 
@@ -57,7 +62,9 @@ def _load(backend: str) -> Message:
 
 def _compile(graph: list[Any], cell: Message) -> Message:
     own, wanted = Graph.from_handle(graph), Cell.from_json(cell)
-    sampler = get_backend("native").sampler(own, replace(wanted.spec, features=True))
+    sampler: Any = get_backend("native").sampler(own, replace(wanted.spec, features=True))
+    if wanted.setup.place.samples_on_gpu:
+        sampler = sampler.to(placement=wanted.placement)
     Job(sampler, None, epoch_seeds(own, wanted).seeds.take(np.arange(0))).load_kernels()
     return {}
 
@@ -67,9 +74,11 @@ def main() -> None:
     measurement = Measurement(channel.beat)
     subjects: list[Subject] = []
 
-    def examine(backend: str) -> Message:
-        subjects.append(Subject(get_backend(backend), lambda text: channel.note(text) if text else channel.beat()))
-        return {"versions": observed(subjects[0].backend)["versions"]}
+    def examine(backend: str, placement: str = "cpu") -> Message:
+        loaded = get_backend(backend)
+        gpu = Gpu(loaded, placement).describe() if PLACEMENTS[placement].uses_gpu else {}
+        subjects.append(Subject(loaded, lambda text: channel.note(text) if text else channel.beat(), placement))
+        return {"versions": observed(loaded)["versions"], "gpu": gpu}
 
     actions: dict[str, Callable[..., Message]] = {
         "describe": lambda backend: {"described": describe(backend_class(backend))},
@@ -107,7 +116,7 @@ def _error_reply(error: Exception) -> Message:
 
 def _verdict(error: Exception) -> str:
     """What an error means. `refused` holds only if no work had begun."""
-    if isinstance(error, MissingPeerError):
+    if isinstance(error, MissingPeerError | NoDeviceError):
         return "skipped"
     if _WORKER_KILLED.search(f"{error}\n{error.__cause__ or error.__context__}"):
         return "crashed"

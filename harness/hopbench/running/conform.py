@@ -14,6 +14,7 @@ from hopbench.records.record import BAD_VERDICTS, Record, Result
 from hopbench.running.contenders import Contender
 from hopbench.running.environment import start_child
 from hopbench.running.findings import remember
+from hopbench.running.gpu import surely_no_device
 
 Status = Callable[[str, str], None]
 
@@ -25,14 +26,15 @@ def conform(
     record: Record,
     path: Path,
     status: Status,
+    placement: str = "cpu",
 ) -> Iterator[Result]:
     """Each check's result on each backend. It is in the record at `path` by the time it is yielded."""
     record.extra["complete"] = False
     record.save(path)
     for contender in contenders:
-        with closing(examine(contender, checks, patience, status)) as results:
+        with closing(examine(contender, checks, patience, status, placement)) as results:
             for result in results:
-                if versions := result["proof"]["versions"]:
+                if (versions := result["proof"]["versions"]) and placement == "cpu":
                     remember(contender, versions, result["check"], result["finding"] == "defect")
                 record.cells.append(result)
                 record.save(path)
@@ -42,10 +44,10 @@ def conform(
 
 
 def examine(
-    contender: Contender, checks: Sequence[Check], patience: Patience, status: Status
+    contender: Contender, checks: Sequence[Check], patience: Patience, status: Status, placement: str = "cpu"
 ) -> Generator[Result, None, None]:
     """Each check's result on one backend. Its `proof` has no versions if the backend could not start."""
-    with _Examiner(contender, patience) as examiner:
+    with _Examiner(contender, patience, placement) as examiner:
         for check in sorted(checks, key=lambda check: check.stage):
             status(contender.label, check.name)
             yield examiner.result(check)
@@ -54,13 +56,15 @@ def examine(
 class _Examiner(ExitStack):
     """Runs one backend's checks. A child serves until it raises, is lost, or may be damaged."""
 
-    def __init__(self, contender: Contender, patience: Patience) -> None:
+    def __init__(self, contender: Contender, patience: Patience, placement: str) -> None:
         super().__init__()
-        self._contender, self._patience = contender, patience
+        self._contender, self._patience, self._placement = contender, patience, placement
+        self._gpu: Message = {}
         self._child: Child | None = None
         self._versions: dict[str, str] = {}
         # The outcome of every check, once the backend has proved unable to start.
-        self._unable: Message | None = {"verdict": "skipped", "reason": contender.absent} if contender.absent else None
+        absent = surely_no_device(placement) or contender.lacks(None, None, False, set(), placement)
+        self._unable: Message | None = {"verdict": "skipped", "reason": absent} if absent else None
 
     def result(self, check: Check) -> Result:
         if self._child is None and self._unable is None:
@@ -80,8 +84,12 @@ class _Examiner(ExitStack):
             self._child = None
         texts = {name: without_paths(value) for name, value in outcome.items() if isinstance(value, str)}
         flags = [f"--backend={self._contender.flag}", f"--check={check.name}", *self._patience.flags]
+        naming = {"backend": self._contender.label}
+        if self._placement != "cpu":  # other kernels, so it stands beside the backend as one of its own
+            naming = {"backend": f"{self._contender.label} on {self._placement}", "placement": self._placement}
+            flags.append(f"--placement={self._placement}")
         return {
-            "backend": self._contender.label,
+            **naming | self._gpu,
             **outcome | texts,
             "check": check.name,
             "group": check.group,
@@ -93,10 +101,12 @@ class _Examiner(ExitStack):
 
     def _start(self) -> None:
         self._child = self.enter_context(start_child(self._contender.python, self._patience))
-        if "verdict" in (reply := self._ask({"do": "examine", "backend": self._contender.name})):
+        if "verdict" in (
+            reply := self._ask({"do": "examine", "backend": self._contender.name, "placement": self._placement})
+        ):
             self._unable, self._versions = reply, {}
         else:
-            self._versions = reply["versions"]
+            self._versions, self._gpu = reply["versions"], reply["gpu"]
 
     def _ask(self, request: Message) -> Message:
         """The reply, or the verdict that an error or the child's loss amounts to."""

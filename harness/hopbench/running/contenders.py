@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from hopbench.backends.base import lacking
+from hopbench.backends.base import lacking, lacking_there
 from hopbench.backends.environments import ENVIRONMENTS, PEERS, install_command, installed_for
 from hopbench.backends.peer import Peer
 from hopbench.backends.registry import BUILT_IN, backend_class, locate
@@ -19,6 +19,7 @@ from hopbench.errors import InputError, listing, quote
 from hopbench.processes.supervisor import Patience
 from hopbench.running.child import describe
 from hopbench.running.environment import ask_child
+from hopbench.sampling.placement import PLACEMENTS
 
 # NAME[@LABEL][=PYTHON]. A file's path may hold either sign, so its class is looked for first.
 _FLAG = re.compile(r"(?P<name>.*?\.py:\w+|[^@=]*)(@(?P<label>[^=]+))?(=(?P<python>.+))?", re.DOTALL)
@@ -34,14 +35,20 @@ class Contender:
     start_methods: list[str]
     typed: bool
     abilities: list[str]
+    placements: list[str]
+    gpu_abilities: list[str]
     excuses: dict[str, tuple[str, str]]  # by check: the kind of finding that a failure is, and why
     absent: str | None = None  # why it cannot run at all, with the remedy
 
-    def lacks(self, frontier: str | None, start_method: str | None, typed: bool, needs: set[str]) -> str | None:
+    def lacks(
+        self, frontier: str | None, start_method: str | None, typed: bool, needs: set[str], placement: str = "cpu"
+    ) -> str | None:
         """What it cannot do of this, or None. A frontier rule of None stands for any."""
         if self.absent:
             return self.absent
-        if ability := lacking(self.abilities, needs):
+        if ability := lacking(self.abilities, needs) or lacking_there(
+            self.placements, self.gpu_abilities, placement, needs
+        ):
             return f"{self.label} has no {ability}"
         if frontier and frontier not in self.frontiers:
             return f"{self.label} has no frontier rule {quote(frontier)}, only {listing(self.frontiers)}"
@@ -50,9 +57,13 @@ class Contender:
         return f"{self.label} has no typed graphs" if typed and not self.typed else None
 
 
-def resolve_all(flags: Sequence[str], patience: Patience) -> dict[str, Contender]:
-    """The contenders for the values of `--backend`, by label. Namesakes are told apart by their environments."""
-    found = [_resolve(flag, patience) for flag in flags]
+def resolve_all(flags: Sequence[str], patience: Patience, placements: Sequence[str] = ()) -> dict[str, Contender]:
+    """The contenders for the values of `--backend`, by label. Namesakes are told apart by their environments.
+
+    If one of `placements` has a GPU, a peer's CUDA build is taken where it is installed.
+    """
+    cuda = any(PLACEMENTS[name].uses_gpu for name in placements)
+    found = [_resolve(flag, patience, cuda) for flag in flags]
     namesakes = Counter(each.label for each in found)
     contenders = {}
     for each in found:
@@ -65,13 +76,13 @@ def resolve_all(flags: Sequence[str], patience: Patience) -> dict[str, Contender
     return contenders
 
 
-def _resolve(flag: str, patience: Patience) -> Contender:
+def _resolve(flag: str, patience: Patience, cuda: bool) -> Contender:
     if not (parts := _FLAG.fullmatch(flag)):
         raise InputError(f"cannot read --backend {quote(flag)}: write NAME, NAME=PYTHON or NAME@LABEL=PYTHON")
     name, given = parts["name"], parts["python"]
     place, class_name = locate(name)
     label = (class_name if isinstance(place, Path) else name) + (f"@{parts['label']}" if parts["label"] else "")
-    python = _interpreter(given) if given else default_python(name)
+    python = _interpreter(given) if given else default_python(name, cuda)
     if name in BUILT_IN and not given:
         absent = None if python else f"{name} is not installed: run `{install_command(name)}`"
         return Contender(label, flag, name, python or "", absent=absent, **describe(backend_class(name)))
@@ -87,11 +98,11 @@ def _resolve(flag: str, patience: Patience) -> Contender:
     raise InputError(f"cannot load backend {quote(name)}: {reply['error']}{needs}")
 
 
-def default_python(name: str) -> str | None:
+def default_python(name: str, cuda: bool = False) -> str | None:
     """What runs a backend when no interpreter is named: its installed environment, else ours if it has the peer."""
     if name not in PEERS:
         return sys.executable
-    if environment := installed_for(name):
+    if environment := installed_for(name, cuda):
         return environment.python
     peer: Any = backend_class(name)
     assert issubclass(peer, Peer)

@@ -1,12 +1,13 @@
 """What `hopbench run` was asked to measure, and the cells that this stands for."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from itertools import product
 from typing import Any
 
 from hopbench.backends.base import lacking, needs_of
-from hopbench.backends.registry import BUILT_IN
+from hopbench.backends.registry import BASELINE, USUAL
 from hopbench.errors import InputError, check_seconds, flag, one_of, whole_number
 from hopbench.graphs.builtin import parse_name
 from hopbench.graphs.load import Loaded, load
@@ -21,9 +22,9 @@ from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.contenders import Contender, default_python
 from hopbench.running.workloads import WORKLOADS, Workload
 from hopbench.sampling.base import MAX_THREADS
+from hopbench.sampling.placement import PLACEMENTS
 from hopbench.sampling.spec import FRONTIERS, Spec
 
-PLACEMENTS = ("cpu",)
 SMALL_GRAPHS = "molhiv-like"
 FILE_FANOUTS = (15, 10, 5)
 PRESETS: dict[str, dict[str, Any]] = {
@@ -44,12 +45,12 @@ class Matrix:
     weight: str | None = None
     time: str | None = None
     workloads: tuple[str, ...] = (PLAIN_WORKLOAD,)
-    backends: tuple[str, ...] = tuple(BUILT_IN)
+    backends: tuple[str, ...] = USUAL
     levels: tuple[str, ...] = LEVELS
     workers: tuple[int, ...] = (0, 2)
     start_methods: tuple[str, ...] = START_METHODS
     threads: tuple[int, ...] = ()
-    placements: tuple[str, ...] = PLACEMENTS
+    placements: tuple[str, ...] = ("cpu",)
     fanouts: tuple[int, ...] = ()
     replace: bool = False
     frontiers: tuple[str, ...] = ()
@@ -67,7 +68,7 @@ class Matrix:
             ("--workload", self.workloads, tuple(WORKLOADS)),
             ("--level", self.levels, LEVELS),
             ("--start-method", self.start_methods, START_METHODS),
-            ("--placement", self.placements, PLACEMENTS),
+            ("--placement", self.placements, tuple(PLACEMENTS)),
             ("--frontier", self.frontiers, FRONTIERS),
         ):
             for value in values:
@@ -110,13 +111,15 @@ class Matrix:
         chosen = stored | PRESETS[one_of("--preset", preset or "default", PRESETS)] | flags
         if "graphs" in chosen:
             # A peer that is absent gets a row only if it was asked for.
-            chosen.setdefault("backends", tuple(filter(default_python, BUILT_IN)))
+            chosen.setdefault("backends", tuple(filter(default_python, USUAL)))
         else:  # a workload so light that the slowest peer leaves the run at about ten minutes
             chosen = {"batch_size": 256, "batches": max(8, 4 * max(chosen.get("workers") or cls.workers))} | chosen
             graphs = tuple(name.partition("@")[0] for name in cls.graphs) if "scale" in flags else cls.graphs
             workloads = chosen.get("workloads") or cls.workloads
             chosen["graphs"] = graphs * (set(workloads) != {"graphs"}) + (SMALL_GRAPHS,) * ("graphs" in workloads)
         matrix = cls.from_json(chosen)
+        if "backends" not in stored | flags and any(PLACEMENTS[name].samples_on_gpu for name in matrix.placements):
+            matrix = dataclasses.replace(matrix, backends=(*matrix.backends, BASELINE))
         works = [WORKLOADS[name] for name in matrix.workloads]
         unused = (
             {"fanouts": "--fanouts", "replace": "--replace", "frontiers": "--frontier"}
@@ -162,7 +165,7 @@ class Matrix:
             for frontier, level, placement in product(
                 FRONTIERS[:1] if work.any_frontier else frontiers, levels, self.placements
             ):
-                for (workers, start_method, threads), contender in product(self._setups(level), contenders):
+                for (workers, start_method, threads), contender in product(self._setups(level, placement), contenders):
                     yield Cell(
                         backend=contender.label,
                         workload=workload,
@@ -202,15 +205,22 @@ class Matrix:
             "seed": self.seed,
         }
 
-    def _setups(self, level: str) -> Iterator[tuple[int, str | None, int]]:
+    def _setups(self, level: str, placement: str) -> Iterator[tuple[int, str | None, int]]:
         """(workers, start method, threads). A loader with no workers gets the cores that workers would use."""
+        on_gpu = PLACEMENTS[placement].samples_on_gpu
+        threads = (1,) if on_gpu else self.threads
         if level == "sampler":
-            yield from ((0, None, threads) for threads in self.threads or (1,))
+            yield from ((0, None, count) for count in threads or (1,))
             return
         cores = max(1, min(int(usable_cores()), max(self.workers)))
         for workers in self.workers:
-            methods = self.start_methods if workers else (None,)
-            yield from product([workers], methods, self.threads or (1 if workers else cores,))
+            methods = [own for own in self.start_methods if own == "thread" or not (on_gpu and self.spares_processes)]
+            yield from product([workers], methods if workers else (None,), threads or (1 if workers else cores,))
+
+    @property
+    def spares_processes(self) -> bool:
+        """Worker processes cannot sample on a GPU. They are left out there, or refused if nothing else was asked."""
+        return 0 in self.workers or "thread" in self.start_methods
 
     @property
     def _read_options(self) -> ReadOptions:

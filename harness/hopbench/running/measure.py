@@ -17,9 +17,12 @@ from hopbench.checks.epoch import check_epoch
 from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
 from hopbench.running.cell import Cell
+from hopbench.running.gpu import Gpu
 from hopbench.running.seeds import epoch_seeds
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.blocks import blocks_of
+from hopbench.sampling.placement import STARTED
+from hopbench.sampling.site import cuda_state
 
 _MOST_VIOLATIONS = 10
 
@@ -35,13 +38,16 @@ class Measurement:
         """Imports are not part of the set-up time."""
         import_module("torch")
         self._cell, self._backend = Cell.from_json(cell), get_backend(backend)
+        self._gpu = Gpu(self._backend, self._cell.placement) if self._cell.setup.place.uses_gpu else None
         self._backend.preload(self._cell.setup)
-        return {}
+        return self._gpu.describe() if self._gpu else {}
 
     def set_up(self, graph: list[Any]) -> Message:
         """Build the sampler or the loader."""
         import torch
 
+        if self._gpu:
+            self._gpu.site.check(workers=self._cell.workers, start_method=self._cell.start_method)
         self._graph = Graph.from_handle(graph)
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
@@ -58,13 +64,19 @@ class Measurement:
         self._seeds, self._seed_time = epoch.seeds.as_given(graph.schema, spec)
         batches, times = zip(*(own.as_given(graph.schema, spec) for own in epoch.batches()), strict=True)
         self._audit, setup = Audit(graph, spec, epoch.seeds), replace(cell.setup, batch_size=self._batch_size)
-        self._trainer = Trainer(graph, spec.num_hops) if cell.work.trains else None
+        where = self._gpu.device.where if self._gpu else "cpu"
+        self._trainer = Trainer(graph, spec.num_hops, where) if cell.work.trains else None
         start = time.perf_counter()
         if cell.level == "sampler":
             self._feed = self._backend.bare(graph, spec, batches, setup, **with_time(times if spec.temporal else None))
         else:
             self._feed = self._backend.loader(graph, spec, self._seeds, setup, **with_time(self._seed_time))
+        self._finish_all()
         return time.perf_counter() - start
+
+    def _finish_all(self) -> None:
+        if self._gpu:
+            self._gpu.device.finish_all()
 
     def _train(self, batch: Any) -> float:
         """One step of the model, and its seconds. Putting a batch in the model's terms is our work, and not timed."""
@@ -78,12 +90,16 @@ class Measurement:
         return time.perf_counter() - start
 
     def _epoch(self) -> Iterator[Any]:
+        """On a GPU, a batch has come when the consumer's stream could use it, and an epoch ends when all is idle."""
         number = -1
         for number, batch in enumerate(self._feed.epoch()):
             if number > 2 * self._cell.batches:
                 raise RuntimeError(f"an epoch of {self._cell.batches} batches does not end")
+            if self._gpu:
+                self._gpu.device.finish_stream()
             self._beat()
             yield batch
+        self._finish_all()
         if number < 0:
             raise RuntimeError("an epoch gave no batches")
 
@@ -132,9 +148,14 @@ class Measurement:
         import torch
 
         edges: list[int] = []
+        strays: set[str | None] = set()
+        of_gpu = {"peak_device_bytes": self._gpu.peak_bytes()} if self._gpu else {}
 
         def audited() -> Iterator[Batch]:
             for batch in map(self._feed.to_batch, self._epoch()):
+                if self._gpu and isinstance(batch, Batch):
+                    strays.add(self._gpu.misplaced(batch))
+                    batch = batch.to("cpu")
                 self._audit.see(batch, f"batch {len(edges)} of a later epoch", self._leading)
                 edges.append(_count_edges(batch))
                 yield batch
@@ -148,6 +169,8 @@ class Measurement:
             seed_time=self._seed_time,
         ) or list(self._audit.violations())
         return {
+            **of_gpu,
+            "stray_device": min(filter(None, strays), default=None),
             "edges_per_batch": sum(edges) / max(1, len(edges)),
             "batches_checked": len(edges),
             "num_violations": len(violations),
@@ -171,6 +194,7 @@ def observed(backend: Backend) -> Message:
 
     proof = backend.proof()
     versions = {"python": platform.python_version(), "numpy": np.__version__, "torch": str(torch.__version__)}
+    versions |= {"cuda": torch.version.cuda} if cuda_state() == STARTED and torch.version.cuda else {}
     return {**proof, "versions": versions | proof.get("versions", {})}
 
 

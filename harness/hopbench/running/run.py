@@ -11,10 +11,12 @@ from hopbench.records.record import Record, Result
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import resolve_all
 from hopbench.running.environment import packages_folder
+from hopbench.running.gpu import surely_no_device
 from hopbench.running.matrix import Matrix
 from hopbench.running.trial import Status, Trial, compile_kernels
 from hopbench.running.waves import plan_waves, run_wave
 from hopbench.running.workloads import WORKLOADS, with_generated
+from hopbench.sampling.placement import PLACEMENTS
 
 
 class Run:
@@ -22,7 +24,7 @@ class Run:
 
     def __init__(self, matrix: Matrix, record: Record) -> None:
         self.matrix, self.record = matrix, record
-        self._contenders = resolve_all(matrix.backends, matrix.patience)
+        self._contenders = resolve_all(matrix.backends, matrix.patience, matrix.placements)
         self._graphs, contenders = matrix.load_graphs(), list(self._contenders.values())
         self._prepared: dict[tuple[str, tuple[str, ...]], Graph] = {}
         cells = [cell for name, loaded in self._graphs.items() for cell in matrix.cells(name, loaded, contenders)]
@@ -50,7 +52,9 @@ class Run:
         backends, setups = set(map(_entry, able)), set(map(_setup, able))
         for cell in cells:
             contender = self._contenders[cell.backend]
-            has_workload = not contender.lacks(None, None, False, self._needs(cell))
+            has_workload = not contender.lacks(None, None, False, self._needs(cell), cell.placement)
+            if _needs_a_loader(cell) and "loader" in self.matrix.levels:
+                continue
             untraced = _setup(cell) not in setups and has_workload and self._asked_for(cell)
             if not self._lacks(cell) or _entry(cell) not in backends or untraced:
                 backends.add(_entry(cell))
@@ -63,7 +67,7 @@ class Run:
 
     @property
     def notes(self) -> dict[str, list[str]]:
-        """How each graph that came from a file was read, and the workloads that do not fit a graph."""
+        """How each graph that came from a file was read, and what is left out of a graph or a placement."""
         notes = {
             name: loaded.notes * (not loaded.shape)
             + [
@@ -73,6 +77,10 @@ class Run:
             ]
             for name, loaded in self._graphs.items()
         }
+        matrix = self.matrix
+        if max(matrix.workers) and set(matrix.start_methods) - {"thread"} and "loader" in matrix.levels:
+            on_gpu = [name for name in matrix.placements if PLACEMENTS[name].samples_on_gpu and matrix.spares_processes]
+            notes[", ".join(on_gpu)] = ["worker processes are left out, as they cannot sample on a GPU"] * bool(on_gpu)
         return {name: own for name, own in notes.items() if own}
 
     def _needs(self, cell: Cell) -> set[str]:
@@ -80,7 +88,9 @@ class Run:
 
     def _lacks(self, cell: Cell) -> str | None:
         frontier = None if cell.work.any_frontier else cell.frontier
-        return self._contenders[cell.backend].lacks(frontier, cell.start_method, cell.typed, self._needs(cell))
+        contender = self._contenders[cell.backend]
+        reason = contender.lacks(frontier, cell.start_method, cell.typed, self._needs(cell), cell.placement)
+        return reason or (f"{cell.placement} is a loader's work: add --level loader" if _needs_a_loader(cell) else None)
 
     def results(self, path: Path, status: Status) -> Iterator[Result]:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
@@ -102,7 +112,7 @@ class Run:
     def _measure(self, status: Status) -> Iterator[Result]:
         trials = {}
         for cell in self.remaining:
-            if reason := self._lacks(cell):
+            if reason := surely_no_device(cell.placement) or self._lacks(cell):
                 naming = cell.naming(self._contenders[cell.backend].flag, self.matrix.patience.flags)
                 yield cell.result("skipped", reason, **naming)
             else:
@@ -113,9 +123,13 @@ class Run:
                 yield result
 
 
+def _needs_a_loader(cell: Cell) -> bool:
+    return cell.level == "sampler" and cell.setup.place.uses_gpu and not cell.setup.place.samples_on_gpu
+
+
 def _entry(cell: Cell) -> tuple[str, ...]:
-    return cell.graph, cell.workload, cell.backend
+    return cell.graph, cell.workload, cell.backend, cell.placement
 
 
 def _setup(cell: Cell) -> tuple[object, ...]:
-    return cell.graph, cell.workload, cell.frontier, cell.start_method
+    return cell.graph, cell.workload, cell.frontier, cell.start_method, cell.placement

@@ -18,13 +18,16 @@ class Trainer:
     A seed's class is the largest of its first features, so the work is that of real training on any graph.
     """
 
-    def __init__(self, graph: Graph, num_layers: int) -> None:
+    def __init__(self, graph: Graph, num_layers: int, device: torch.device | str = "cpu") -> None:
+        self._device = device
         features = [rows for name in graph.node_types if (rows := graph.features(name)) is not None]
         self._width = max([CLASSES, *(rows[:1].size for rows in features)])
         widths = [self._width, *[HIDDEN] * (num_layers - 1), CLASSES]
         with torch.random.fork_rng(devices=[]):  # the peers draw from torch's generator
-            torch.manual_seed(0)
-            self._own, self._neighbours = (nn.ModuleList(map(nn.Linear, widths, widths[1:])) for _ in range(2))
+            torch.default_generator.manual_seed(0)
+            self._own, self._neighbours = (
+                nn.ModuleList(map(nn.Linear, widths, widths[1:])).to(device) for _ in range(2)
+            )
         self._optimiser = torch.optim.Adam([*self._own.parameters(), *self._neighbours.parameters()], lr=0.01)
 
     def step(self, blocks: Sequence[Block], x: Mapping[str, Tensor]) -> float:
@@ -47,7 +50,7 @@ class Trainer:
 
     def _input(self, rows: Tensor | None, count: int) -> Tensor:
         if rows is None or not count:
-            return torch.zeros(count, self._width)
+            return torch.zeros(count, self._width, device=self._device)
         rows = rows.reshape(count, -1).float()
         return rows if rows.shape[1] == self._width else functional.pad(rows, (0, self._width - rows.shape[1]))
 

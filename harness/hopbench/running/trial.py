@@ -17,7 +17,9 @@ from hopbench.running.cell import Cell
 from hopbench.running.contenders import Contender
 from hopbench.running.environment import ask_child, start_child
 from hopbench.running.findings import recall
+from hopbench.running.gpu import INTERPRETED
 from hopbench.running.yardstick import yardstick
+from hopbench.sampling.site import is_interpreting
 
 # Raise this with a change to how a cell is timed or judged, or to its seeds: its asv series then start anew.
 TIMING_VERSION = 1
@@ -56,12 +58,21 @@ class Trial:
         self._child.send({"do": "import", "backend": self.contender.name, "cell": vars(self.cell)})
 
     def await_imports(self) -> None:
-        self._reply("import")
+        self._figures |= self._reply("import")
+
+    @property
+    def interpreted(self) -> bool:
+        """Whether its CUDA kernels are, so that no time of it means anything."""
+        return bool(self._figures.get("interpreted"))
 
     def start(self) -> None:
         """Build the feed and run its first epoch."""
-        self._figures |= self._request("set_up", graph=self.graph.handle())
-        self._figures |= self._request("warm_up", self._paced_probe())
+        for action, probe, more in (
+            ("set_up", None, {"graph": self.graph.handle()}),
+            ("warm_up", self._paced_probe(), {}),
+        ):
+            seconds = self._request(action, probe, **more)
+            self._figures |= {} if self.interpreted else seconds
         self._probe_memory()
         self._settle()
 
@@ -87,9 +98,20 @@ class Trial:
         checked["proof"] |= {"worker_processes": len(methods), "start_methods": sorted(set(methods))}
         if not checked["edges_per_batch"] and not checked["violations"]:
             return self._result("refused", "no batch has an edge, so nothing was timed: check fanouts and seeds")
+        stray = checked.pop("stray_device")
+        figures = checked | ({} if self.interpreted else self._timings(checked["edges_per_batch"]))
+        if checked["violations"]:
+            return self._result("wrong", checked["violations"][0], **figures)
+        if mismatch := self._other_setup(methods, checked["proof"]["python_threads_started"]):
+            return self._result("wrong", mismatch, **figures)
+        if stray:
+            return self._result("wrong", f"set-up: batches were to reach the GPU, and were on {stray}", **figures)
+        defects = recall(self.contender, checked["proof"]["versions"])
+        return self._result("ok", INTERPRETED * self.interpreted, **figures, known_defects=defects)
+
+    def _timings(self, edges_per_batch: float) -> dict[str, Any]:
         figures = {
-            **checked,
-            **timing_fields(self.samples, checked["edges_per_batch"]),
+            **timing_fields(self.samples, edges_per_batch),
             "yardsticks": self._yardsticks,
             "peak_memory_bytes": self.usage.memory,
             "peak_private_bytes": self.usage.private,
@@ -100,11 +122,7 @@ class Trial:
         if self.cell.work.trains:
             figures["seconds_per_epoch"] = figures["seconds_per_batch"] * self.cell.batches
             figures["waiting_share"] = self._waited / sum(map(sum, self.samples))
-        if checked["violations"]:
-            return self._result("wrong", checked["violations"][0], **figures)
-        if mismatch := self._other_setup(methods, checked["proof"]["python_threads_started"]):
-            return self._result("wrong", mismatch, **figures)
-        return self._result("ok", "", **figures, known_defects=recall(self.contender, checked["proof"]["versions"]))
+        return figures
 
     def _other_setup(self, methods: list[str], threads: int) -> str | None:
         """How the workers that were seen differ from those asked for, or None."""
@@ -176,9 +194,9 @@ class Trial:
 def compile_kernels(trials: Sequence[Trial], status: Status) -> None:
     """A first compile is no part of any cell's first batch. If it goes wrong, the cells will show how."""
     native = {
-        (each.contender.python, each.cell.graph, each.cell.workload): each
+        (each.contender.python, each.cell.graph, each.cell.workload, each.cell.setup.place.samples_on_gpu): each
         for each in trials
-        if each.contender.name == "native"
+        if each.contender.name == "native" and not (each.cell.setup.place.uses_gpu and is_interpreting())
     }
     for trial in native.values():
         status("loading the kernels, which are compiled the first time", trial.cell)

@@ -68,7 +68,7 @@ class _Wave:
             # Forwards, then backwards: a steady drift in the machine's speed then favours no cell.
             direction = -1 if number % 2 else 1
             for trial in self._live[::direction]:
-                if number < FEWEST_ROUNDS or sum(map(sum, trial.samples)) < 2 * seconds:
+                if not trial.interpreted and (number < FEWEST_ROUNDS or sum(map(sum, trial.samples)) < 2 * seconds):
                     turn((number, direction * places[trial]))
                     doing = f"timing, round {number + 1} of {rounds}"
                     yield from self._step(trial, doing, lambda trial: trial.time(seconds / rounds))

@@ -53,6 +53,8 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
             "cores": "fewer than its busy processes and threads" * bool(cell.get("oversubscribed")),
         }
     facts |= {
+        "GPU": "none, as its kernels were interpreted" if cell.get("interpreted") else cell.get("gpu"),
+        "peak GPU memory": cell.get("peak_device_bytes") and format_bytes(cell["peak_device_bytes"]),
         "defects on other inputs": ", ".join(cell.get("known_defects") or ()),
         "versions": versions_text(cell),
         "record": source.name,

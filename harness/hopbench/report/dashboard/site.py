@@ -131,6 +131,7 @@ def _machine(source: Source) -> dict[str, Any]:
     record, facts = source.record, dict(source.record.machine)
     if isinstance(memory := facts.pop("memory_bytes", None), int) and 0 < memory < 2**64:
         facts["memory"] = format_bytes(memory)
+    facts["gpu"] = ", ".join(sorted({cell["gpu"] for cell in record.cells if cell.get("gpu")}))
     facts |= {"started": record.extra.get("started"), "run": "interrupted" * (record.extra.get("complete") is False)}
     versions = {cell["backend"]: text for cell in record.cells if (text := versions_text(cell))}
     return {

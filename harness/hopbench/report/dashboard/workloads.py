@@ -89,7 +89,9 @@ def _against(cell: Result, base: Result) -> dict[str, Any] | None:
 def _figures(cell: Result) -> dict[str, Any]:
     figures = {name: cell[name] for name in ("backend", "verdict", *SETUP)} | {"setup": setup_label(cell)}
     if not cell["seconds_per_batch"]:
-        return figures
+        return figures | {"interpreted": bool(cell.get("interpreted"))}
+    if on_gpu := cell.get("peak_device_bytes"):
+        figures |= {"gpu_memory": on_gpu / 1e6, "gpu_memory_text": format_bytes(on_gpu)}
     mean = ratio_of_rounds(rounds_of(cell), [1.0] * len(cell["rounds"]), paired=True)
     return figures | {
         "ms": 1e3 * cell["seconds_per_batch"],

@@ -43,7 +43,9 @@ function answerRow(cell, winner, against, longest) {
 }
 
 function answerCard(workload) {
-  const cells = shownCells(workload).filter((cell) => cell.level === workload.level && cell.verdict !== "skipped");
+  const cells = shownCells(workload).filter(
+    (cell) => cell.level === workload.level && cell.verdict !== "skipped" && !cell.interpreted,
+  );
   if (!cells.length) return null;
   const correct = cells.filter((cell) => cell.cell in workload.against).sort((a, b) => a.ms - b.ms);
   const [winner] = correct;

@@ -1,4 +1,4 @@
-// The four charts of the chosen workload.
+// The charts of the chosen workload.
 "use strict";
 
 const flagged = (cell, label) => (cell.verdict === "ok" ? label : `✗ ${label}`);
@@ -6,7 +6,7 @@ const flagged = (cell, label) => (cell.verdict === "ok" ? label : `✗ ${label}`
 // One line for each backend and way to run workers. Each starts from the loader with no workers, if there is one.
 function scalingLines(cells) {
   const lines = new Map();
-  const several = (name) => new Set(cells.filter((cell) => cell.workers).map((cell) => cell[name])).size > 1;
+  const several = (name) => new Set(cells.filter((cell) => cell.workers || name === "placement").map((cell) => cell[name])).size > 1;
   const add = (cell, ...words) => {
     const name = [cell.backend, ...words, several("placement") && cell.placement].filter(Boolean).join(", ");
     lines.set(name, [...(lines.get(name) ?? []), cell]);
@@ -20,7 +20,7 @@ function scalingLines(cells) {
     if (own.length && cells.filter((other) => kin(other) && !other.workers).length === 1) {
       for (const line of own) line.unshift(cell);
     } else {
-      add(cell, cell.setup);
+      add(cell, cell.setup.replace(/, on .*/, ""));
     }
   }
   return [...lines];
@@ -113,5 +113,10 @@ if (data.workloads.length) {
     drawSpread(cells, height);
     drawBars("first", cells, height, "seconds", (cell) => cell.first, (cell) => `${cell.first.toFixed(2)} s`);
     drawBars("memory", cells, height, "MB", (cell) => cell.memory, (cell) => cell.memory_text);
+    const onGpu = cells.filter((cell) => cell.gpu_memory);
+    document.getElementById("gpu-memory").closest(".card").hidden = !onGpu.length;
+    if (onGpu.length) {
+      drawBars("gpu-memory", onGpu, height, "MB", (cell) => cell.gpu_memory, (cell) => cell.gpu_memory_text);
+    }
   });
 }
