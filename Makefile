@@ -1,8 +1,9 @@
 PYTHON ?= python3
+RECORDS ?= build/gpu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-commands test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill
+.PHONY: run setup test test-commands test-cuda test-gpu test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -19,6 +20,12 @@ test: $(READY)  ## lint, type-check and test
 
 test-commands: $(READY)  ## run `hopbench run` and `hopbench check` end to end, on native and on faulty backends
 	$(BIN)/pytest tests/commands --numprocesses 2 -p no:benchmark
+
+test-cuda: $(READY)  ## test the CUDA kernels and the placements with no GPU: interpreted, and compiled to cubins
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests/cuda --numprocesses 2 --dist worksteal -p no:benchmark
+
+test-gpu:  ## run those tests on the GPU, then time the placements; it installs nothing, and uses PYTHON
+	@PYTHONPATH="$(CURDIR)/harness:$(CURDIR)/kernels$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)" -m tools.gpu "$(RECORDS)"
 
 test-peers: $(READY)  ## install the real peers, and test their adapters and what the checks find in them
 	$(BIN)/hopbench peers install

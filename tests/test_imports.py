@@ -1,13 +1,10 @@
-import importlib.metadata
 import subprocess
 import sys
 from pathlib import Path
 
-from packaging.requirements import Requirement
-
 import hopbench as hb
 from hopbench.running.environment import packages_folder
-from support.processes import python
+from support.processes import only_these_packages, python
 
 
 def test_importing_changes_nothing_and_help_loads_nothing_heavy(tmp_path):
@@ -26,14 +23,7 @@ def test_importing_changes_nothing_and_help_loads_nothing_heavy(tmp_path):
 
 
 def test_the_childs_code_needs_only_numpy_and_torch(tmp_path):
-    wanted = ["numpy", "torch"]
-    for name in wanted:
-        distribution = importlib.metadata.distribution(name)
-        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
-            if not (tmp_path / top).exists():
-                (tmp_path / top).symlink_to(distribution.locate_file(top))
-        needs = map(Requirement, distribution.requires or [])
-        wanted += [need.name for need in needs if not need.marker and need.name not in wanted]
+    only_these_packages(["numpy", "torch"], tmp_path)
     code = """if True:
         import importlib.util, torch
         import hopbench as hb, hopbench.running.child

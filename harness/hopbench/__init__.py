@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hopbench.checks.batch import check_batch
     from hopbench.checks.epoch import check_epoch
     from hopbench.checks.violation import Violation
-    from hopbench.errors import HopbenchError, HopbenchWarning, InputError, ResourceError, WorkerError
+    from hopbench.errors import HopbenchError, HopbenchWarning, InputError, NoDeviceError, ResourceError, WorkerError
     from hopbench.graphs.collection import GraphCollection
     from hopbench.graphs.graph import Graph
     from hopbench.graphs.load import load_graph
@@ -40,6 +40,7 @@ __all__ = [
     "Loader",
     "Negatives",
     "NeighborSampler",
+    "NoDeviceError",
     "ResourceError",
     "Setup",
     "Spec",
@@ -68,7 +69,9 @@ _MODULES = {
     "get_backend": "backends.registry",
     "load_graph": "graphs.load",
     "load_records": "records.frame",
-    **dict.fromkeys(("HopbenchError", "HopbenchWarning", "InputError", "ResourceError", "WorkerError"), "errors"),
+    **dict.fromkeys(
+        ("HopbenchError", "HopbenchWarning", "InputError", "NoDeviceError", "ResourceError", "WorkerError"), "errors"
+    ),
 }
 
 

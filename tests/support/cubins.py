@@ -1,4 +1,4 @@
-"""Compiles recorded launches for one architecture, with no GPU: `python -m support.cubins LAUNCHES.json 90`.
+"""Compiles recorded launches for one architecture, with no GPU: `python cubins.py LAUNCHES.json 90`.
 
 The arguments go through Triton's own binder, so the types and the specialisations are those of a real launch.
 """

@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import textwrap
 import time
 
 import psutil
+from packaging.requirements import Requirement
 
 from hopbench.processes.tree import is_alive
 
@@ -33,3 +35,16 @@ def gone(pid):
         return not is_alive(psutil.Process(pid))
     except psutil.NoSuchProcess:
         return True
+
+
+def only_these_packages(names, folder):
+    """Fill `folder` with links to these installed distributions, and to those that they cannot do without."""
+    wanted = list(names)
+    for name in wanted:
+        distribution = importlib.metadata.distribution(name)
+        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
+            if not (folder / top).exists():
+                (folder / top).symlink_to(distribution.locate_file(top))
+        needs = map(Requirement, distribution.requires or [])
+        needs = [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+        wanted += [need for need in needs if need not in wanted]

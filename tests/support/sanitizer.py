@@ -7,7 +7,6 @@ since a program's lanes are separate threads. An address that is changed atomica
 
 import functools
 import random
-from collections import Counter
 
 import numpy as np
 from triton.runtime import interpreter
@@ -23,7 +22,7 @@ class KernelFaultError(AssertionError):
 
 class Sanitizer:
     def __init__(self, patch, seed=0):
-        self.order, self.launches = random.Random(seed), Counter()
+        self.order, self.accesses = random.Random(seed), 0
         self._builder = builder = interpreter.interpreter_builder
         for name, kind, mask_at in (
             ("create_masked_load", LOAD, 1),
@@ -46,9 +45,8 @@ class Sanitizer:
         tensors = [each for each in arguments if not isinstance(each, int)]
         self._starts = np.array([each.data_ptr() for each in tensors], np.int64)[:, None]
         self._ends = self._starts + np.array([each.nbytes for each in tensors])[:, None]
-        self._programs, self._accesses, self._turn = self.order.sample(range(grid[0]), grid[0]), [], 0
+        self.programs, self._accesses, self._turn = self.order.sample(range(grid[0]), grid[0]), [], 0
         self._take_over.cache_clear()
-        self.launches[kernel.__name__] += 1
         launch(kernel, *arguments, grid=grid, warmup=warmup)
         if race := self._race():
             raise KernelFaultError(f"{kernel.__name__}: {race}")
@@ -59,7 +57,7 @@ class Sanitizer:
         return function.rewrite()(*arguments, **more)
 
     def _begin_program(self, number, *_):
-        self._program = self._programs[number]
+        self._program = self.programs[number]
         self._builder.grid_idx = (self._program, 0, 0)
         self._barrier()
 
@@ -74,6 +72,7 @@ class Sanitizer:
             addresses = addresses.ravel()
             if not ((self._starts <= addresses) & (addresses < self._ends)).any(axis=0).all():
                 raise KernelFaultError("an access is outside every argument")
+            self.accesses += len(addresses)
             self._accesses.append((addresses, kind, self._program, self._turn))
             return operation(*arguments)
 
