@@ -9,7 +9,7 @@ from hopbench.conformance.suite import CHECKS
 from hopbench.processes.supervisor import Patience
 from hopbench.processes.tree import Usage
 from hopbench.records.record import Record
-from hopbench.running import waves
+from hopbench.running import gpu, waves
 from hopbench.running.contenders import Contender
 from hopbench.running.findings import recall, remember
 from hopbench.running.matrix import Matrix
@@ -47,6 +47,39 @@ def test_what_a_backend_lacks_is_skipped_with_the_reason(tmp_path):
         ("skipped", "ForkOnly has no typed graphs"),
         ("skipped", "ForkOnly has no start method 'spawn'"),
     ]
+
+
+def test_with_no_gpu_its_cells_are_skipped_and_none_runs_on_the_cpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu, "has_driver", lambda: False)
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    names = ("cpu-to-cuda", "pinned", "cuda-graph", "cuda")
+    results = list(planned(placements=names).results(tmp_path / "record.json", print))
+    assert {(each["verdict"], each["reason"]) for each in results} == {("skipped", "no CUDA device")}
+    assert {each["placement"] for each in results} == set(names)
+    assert all(f"--placement={each['placement']}" in shlex.split(each["rerun"]) for each in results)
+
+
+@pytest.mark.parametrize(
+    ("placement", "fields", "setups"),
+    [
+        ("cuda", {}, [(0, None), (2, "thread")]),
+        ("cuda", {"workers": (2,), "start_methods": ("fork",)}, [(2, "fork")]),
+        ("cpu-to-cuda", {"start_methods": ("fork", "thread")}, [(0, None), (2, "fork"), (2, "thread")]),
+    ],
+)
+def test_a_gpu_samples_with_processes_only_where_nothing_else_is_asked(monkeypatch, placement, fields, setups):
+    monkeypatch.setattr(gpu, "has_driver", lambda: True)
+    cells = planned(placements=(placement,), levels=("loader",), **fields).cells
+    assert [(cell.workers, cell.start_method) for cell in cells] == setups
+
+
+def test_the_baseline_joins_where_a_gpu_samples_and_no_backend_is_named():
+    def has_baseline(**flags):
+        return "plain-torch" in Matrix.from_flags(None, {}, flags).backends
+
+    assert has_baseline(placements=("cuda",))
+    assert not has_baseline(placements=("cpu-to-cuda",))
+    assert not has_baseline(placements=("cuda",), backends=("native",))
 
 
 def test_an_absent_peer_costs_one_cell_a_graph():
@@ -111,6 +144,8 @@ def test_rivals_share_a_wave():
 class Logged:
     """Stands in for a trial, to show the order of its steps."""
 
+    interpreted = False
+
     def __init__(self, name, log):
         self.cell, self.samples, self.usage, self._log = name, [], Usage(), log
 
@@ -172,7 +207,7 @@ def test_a_label_is_not_resumed_with_another_interpreter():
 
 def test_only_a_whole_check_of_the_same_file_counts_as_clean(tmp_path):
     (path := tmp_path / "mine.py").write_text("one")
-    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, [], {})
+    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, [], [], [], {})
     for check in CHECKS:
         assert recall(mine, {}) is None
         remember(mine, {}, check.name, defect=False)

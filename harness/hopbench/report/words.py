@@ -49,9 +49,8 @@ def setup_phrase(cell: Result) -> str:
     """`native with 2 spawn workers`."""
     threads, name = counted(cell["threads"], "thread"), str(cell["backend"])
     if cell["placement"] != "cpu":
-        return f"{name} on {cell['placement']}" + f" with {setup_label(cell, placement=False)}" * (
-            cell["level"] != "sampler"
-        )
+        placed = f"{name} on {cell['placement']}"
+        return placed if cell["level"] == "sampler" else f"{placed} with {setup_label(cell, placement=False)}"
     if cell["level"] == "sampler":
         return f"{name} on {threads}"
     if not cell["workers"]:
