@@ -32,7 +32,7 @@ test-peers: $(READY)  ## install the real peers, and test their adapters and wha
 	$(BIN)/pytest tests/peers --numprocesses 2 --dist loadfile -p no:benchmark
 
 test-browser: $(READY)  ## drive the dashboard in Chromium, which must be installed
-	$(BIN)/pytest tests/browser
+	$(BIN)/pytest tests/browser --numprocesses 2 -p no:benchmark
 
 test-tracking: $(READY)  ## run the real asv and the gate on small cells
 	$(BIN)/pytest tests/tracking --numprocesses 2 --dist loadfile -p no:benchmark
@@ -64,6 +64,6 @@ gate:  ## judge the working tree against BASE=<rev>; exits with 1 on a slowdown 
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable ".[dev]"
 	$(BIN)/python -m tools.asv_machine
 	touch $@

@@ -1,6 +1,6 @@
 """The peers, on the native suites' workloads, each under its own frontier rule. One that is absent is skipped."""
 
-from . import correctness, series, workloads
+from . import correctness, placements, series, workloads
 from .series import ARXIV, LOADER, MAG, PROCESSES, SAMPLER
 
 _PEERS = {"backend": ["pyg-lib", "torch-sparse", "dgl", "graphbolt"]}
@@ -46,3 +46,9 @@ class SmallGraphs(series.Speed):
 
 class Training(series.Training):
     fixed, axes = workloads.Training.fixed, _PEERS
+
+
+class Placements(series.Speed):
+    """A peer that lacks a placement is skipped."""
+
+    fixed, axes = placements.Loader.fixed, _PEERS | {"placement": ["cpu-to-cuda", *placements.ON_A_GPU]}

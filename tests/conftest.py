@@ -21,10 +21,14 @@ with suppress(ImportError):  # tests/cuda does without it
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
-    """Tests never touch the user's cache, and always compile today's kernels. One run's workers share theirs."""
+def _own_cache(tmp_path_factory, pytestconfig):
+    """Tests never touch the user's cache. Only compiled kernels outlive a run, as they are keyed on their sources."""
     own = tmp_path_factory.getbasetemp()
-    os.environ["HOPBENCH_CACHE"] = str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
+    cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    cache.mkdir(exist_ok=True)
+    with suppress(FileExistsError, AttributeError):  # another worker was first, or pytest keeps no cache
+        (cache / "kernels").symlink_to(pytestconfig.cache.mkdir("kernels"))
+    os.environ["HOPBENCH_CACHE"] = str(cache)
 
 
 @pytest.fixture

@@ -64,17 +64,17 @@ def capabilities() -> list[str]:
     ]
 
 
-def trials_of(cells: Sequence[Message], status: Status) -> list[Trial]:
-    """A trial for each of these cells, with the kernels that they need compiled."""
-    trials = []
+def trials_of(cells: Sequence[Message], status: Status) -> list[Trial | Result]:
+    """A trial for each of these cells, with its kernels compiled, or its result if its backend lacks the work."""
+    planned = []
     for cell in cells:
         flags = {"workers": [0], "start_methods": ["thread"], **_PATIENCE}
         flags |= {_AXES.get(name, name): [value] if name in _AXES else value for name, value in cell.items()}
         run = Run(Matrix.from_json(flags), Record({}))
         (only,) = run.cells
-        trials.append(run.trial(only))
-    compile_kernels(trials, status)
-    return trials
+        planned.append(run.skipped(only) or run.trial(only))
+    compile_kernels([each for each in planned if isinstance(each, Trial)], status)
+    return planned
 
 
 def _time(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:
@@ -86,11 +86,13 @@ def _time(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[i
         if not sys.stdin.readline():
             sys.exit("the caller has gone")
 
-    trials = trials_of(request["cells"], doing)
+    planned = trials_of(request["cells"], doing)
+    yield from ((number, each) for number, each in enumerate(planned) if not isinstance(each, Trial))
+    trials = [each for each in planned if isinstance(each, Trial)]
     for trial, result in run_wave(trials, request["rounds"], request["seconds"], doing, wait_for_turn):
         # The backend was listed as present, so what is missing now is a broken import.
         broken = result["verdict"] == "skipped" and not result["reason"].startswith(NO_DEVICE)
-        yield trials.index(trial), result | ({"verdict": "failed"} if broken else {})
+        yield planned.index(trial), result | ({"verdict": "failed"} if broken else {})
 
 
 def _check(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:

@@ -157,6 +157,20 @@ def test_workloads_are_named_and_can_be_filtered(visit, tmp_path):
     expect(visit(site, "?workload=links").locator("#answers .tag")).to_have_text(["links, frontier new"])
 
 
+def test_placements_show_their_card_and_an_interpreted_cell_never_wins(visit, tmp_path):
+    on_card = {"gpu": "NVIDIA H100", "peak_device_bytes": 3 * 10**8}
+    cells = [result(), result([0.1] * 3, placement="cuda", **on_card), result((), placement="pinned", interpreted=True)]
+    page = visit(build(tmp_path, saved(tmp_path / "run.json", *cells)))
+    expect(page.locator(".winner")).to_have_text("native, no workers, on cuda: 100 ms a batch")
+    expect(page.locator("#machine")).to_contain_text("NVIDIA H100")
+    expect(page.locator("#verdicts")).to_contain_text("interpreted")
+    assert traces(page, "gpu-memory", "x") == [[300]]
+    page.screenshot(path=ROOT / "build" / "screenshots" / "placements.png", full_page=True)
+    page.locator("#filters summary").click()
+    page.get_by_label("cpu", exact=True).check()
+    expect(page.locator("#gpu-memory")).to_be_hidden()
+
+
 def test_a_record_with_no_cells(visit, tmp_path):
     page = visit(build(tmp_path, saved(tmp_path / "r.json")))
     expect(page.locator("#answer")).to_contain_text("These records hold no timings")

@@ -45,6 +45,7 @@ def test_info(command, tmp_path):
         ("walk", "No such command"),
         ("run --graph missing.csv", "no file or folder"),
         ("run --wrokers 2", "No such option"),
+        ("check --placement gpu", "unknown --placement 'gpu'"),
         ("run --workers two", "--workers takes whole numbers"),
         ("run --workers -1", "--workers must be"),
         ("run --workers 1,,2", "empty value"),

@@ -75,6 +75,24 @@ def test_the_sampler_api(backend):
     assert "seed 1000000000 is out of range" in error
 
 
+@pytest.mark.parametrize("backend", ["pyg-lib", "dgl", "graphbolt"])
+def test_the_code_for_a_gpu_gives_right_batches_when_its_device_is_the_cpu(backend):
+    """All of it but pinning and the frameworks' own CUDA kernels, which these builds lack."""
+    code = """if True:
+        import sys, numpy as np, hopbench as hb
+        backend, graph = hb.get_backend(sys.argv[1]), hb.load_graph("mag-like@0.001")
+        kind = ("author", "writes", "paper")
+        links = hb.Links(*(ids[:16] for ids in graph.edges(kind)), edge_type=kind)
+        for placement in {"cpu-to-cuda", "cuda"} & set(backend.placements):
+            for seeds, rules in (({"paper": np.arange(16)}, {}), (links, {"negatives": 1})):
+                spec = hb.Spec([3, 2], frontier=backend.frontiers[0], **rules)
+                feed = backend.loader(graph, spec, seeds, hb.Setup(16, placement=placement, device="cpu"))
+                (batch,) = map(feed.to_batch, feed.epoch())
+                print(hb.check_batch(graph, spec, seeds, batch, False))
+    """
+    assert under_peer(backend, code) == ["[]"] * (2 if backend == "pyg-lib" else 4)
+
+
 def test_two_interpreters_of_one_peer_are_compared(tmp_path):
     backends = (
         f"--backend=dgl@old={default_python('dgl')},dgl@new={default_python('dgl')},dgl={default_python('pyg-lib')}"

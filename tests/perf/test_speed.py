@@ -14,6 +14,16 @@ from hopbench.running.trial import TrialEndedError
 from hopbench.tracking import trials_of
 
 ROUNDS = 10
+KERNELS = {
+    "one-thread": kernels.Uniform().cell(1, "new"),
+    "two-threads-frontier-all": kernels.Uniform().cell(2, "all"),
+    "replace": kernels.Replace().cell(),
+    "typed": typed.Sampler().cell(1),
+}
+LOADERS = {
+    "no-workers": loader.NoWorkers().cell(1),
+    **{method: loader.Workers().cell(2, method) for method in loader.START_METHODS},
+}
 
 
 class Clock:
@@ -24,12 +34,17 @@ def batch_clock():
     return Clock.seconds
 
 
-def time_and_check(benchmark, cell):
+@pytest.fixture(scope="module")
+def trials():
+    cells = KERNELS | LOADERS
+    return dict(zip(cells, trials_of(list(cells.values()), lambda *_: None), strict=True))
+
+
+def time_and_check(benchmark, trial):
     def one_round():
         trial.time(0.05)
         Clock.seconds += mean(trial.samples[-1])
 
-    (trial,) = trials_of([cell], lambda *_: None)
     with closing(trial):
         try:
             trial.launch()
@@ -42,30 +57,16 @@ def time_and_check(benchmark, cell):
             result = ended.result
     benchmark.extra_info |= {name: result.get(name) for name in ("verdict", "edges_per_batch", "yardsticks", "rerun")}
     assert (result["verdict"], result["reason"]) == ("ok", "")
-    assert result["batches_checked"] == cell["batches"]
+    assert result["batches_checked"] == trial.cell.batches
 
 
 @pytest.mark.benchmark(group="kernels: time a batch", timer=batch_clock)
-@pytest.mark.parametrize(
-    "cell",
-    [
-        pytest.param(kernels.Uniform().cell(1, "new"), id="one-thread"),
-        pytest.param(kernels.Uniform().cell(2, "all"), id="two-threads-frontier-all"),
-        pytest.param(kernels.Replace().cell(), id="replace"),
-        pytest.param(typed.Sampler().cell(1), id="typed"),
-    ],
-)
-def test_kernels(benchmark, cell):
-    time_and_check(benchmark, cell)
+@pytest.mark.parametrize("name", KERNELS)
+def test_kernels(benchmark, trials, name):
+    time_and_check(benchmark, trials[name])
 
 
 @pytest.mark.benchmark(group="loader: time a batch", timer=batch_clock)
-@pytest.mark.parametrize(
-    "cell",
-    [
-        pytest.param(loader.NoWorkers().cell(1), id="no-workers"),
-        *(pytest.param(loader.Workers().cell(2, method), id=method) for method in loader.START_METHODS),
-    ],
-)
-def test_loader(benchmark, cell):
-    time_and_check(benchmark, cell)
+@pytest.mark.parametrize("name", LOADERS)
+def test_loader(benchmark, trials, name):
+    time_and_check(benchmark, trials[name])

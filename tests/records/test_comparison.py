@@ -100,6 +100,14 @@ def test_another_machine_leaves_times_unjudged_but_not_violations():
     assert judged(scaled(1.0), scaled(1.0, verdict="wrong"), other).judgement == "regression"
 
 
+def test_times_on_different_cards_are_not_compared_and_interpreted_cells_are_only_checked():
+    assert judged(scaled(1.0, gpu="A100"), scaled(2.0, gpu="A100")).judgement == "regression"
+    assert "GPUs differ" in judged(scaled(1.0, gpu="H100"), scaled(2.0, gpu="A100")).changes[0].note
+    checked = result((), interpreted=True)
+    assert judged(checked, checked).judgement == "no regression"
+    assert judged(checked, result((), "wrong", interpreted=True)).judgement == "regression"
+
+
 def test_other_workloads_are_not_compared():
     found = judged(scaled(1.0), scaled(2.0, batch_size=8))
     assert (dict(found.counts), found.judgement) == ({"added": 1, "removed": 1}, "inconclusive")

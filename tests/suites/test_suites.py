@@ -50,6 +50,13 @@ def test_every_check_and_placement_has_a_series_and_every_series_can_run():
     assert {f"workload={name}" for name in WORKLOADS} - needs == {"workload=nodes"}
 
 
+def test_work_that_a_backend_lacks_is_skipped_and_no_violation(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    fixed = series.SAMPLER | {"backend": "plain-torch", "graph": "tiny", "workload": "weighted"}
+    assert math.isnan(type("Lacking", (series.Speed,), {"fixed": fixed})().track_violations())
+    assert "plain-torch has no weighted" in capsys.readouterr().out
+
+
 def test_a_version_follows_the_workload_and_the_method_but_not_the_axes(monkeypatch):
     def version(**changes):
         return type("Changed", (kernels.Uniform,), changes)().version

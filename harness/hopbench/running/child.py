@@ -1,8 +1,10 @@
 """The supervised child: it answers the parent's requests, under the backend's own interpreter."""
 
+import gc
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -25,6 +27,7 @@ from hopbench.sampling.placement import PLACEMENTS
 from hopbench.sampling.spec import ABILITIES, FRONTIERS, Spec
 
 _MOST_CHARACTERS = 6_000
+_IMPORTING = ("describe", "load", "compile", "examine", "import")
 # How our loader and torch's say that a worker died of a signal.
 _WORKER_KILLED = re.compile(r"worker (\d+ )?\(pid \d+\) (was|is) killed by")
 
@@ -69,6 +72,17 @@ def _compile(graph: list[Any], cell: Message) -> Message:
     return {}
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A framework imports a third faster so. What is owed is collected at once, and not within a timer."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        gc.collect()
+
+
 def main() -> None:
     channel = Channel()
     measurement = Measurement(channel.beat)
@@ -96,7 +110,9 @@ def main() -> None:
     for request in channel.requests():
         try:
             # The reply is made in here too, since a backend's proof may hold what JSON cannot.
-            channel.reply(actions[request.pop("do")](**request))
+            with _collector_paused() if (action := request.pop("do")) in _IMPORTING else nullcontext():
+                reply = actions[action](**request)
+            channel.reply(reply)
         except Exception as error:
             channel.reply(_error_reply(error))
 

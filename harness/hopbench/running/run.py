@@ -109,12 +109,17 @@ class Run:
         graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
         return Trial(cell, self._contenders[cell.backend], graph, self.matrix.patience)
 
+    def skipped(self, cell: Cell) -> Result | None:
+        """The result of a cell that cannot run, where that is known without a child."""
+        naming = cell.naming(self._contenders[cell.backend].flag, self.matrix.patience.flags)
+        reason = surely_no_device(cell.placement) or self._lacks(cell)
+        return cell.result("skipped", reason, **naming) if reason else None
+
     def _measure(self, status: Status) -> Iterator[Result]:
         trials = {}
         for cell in self.remaining:
-            if reason := surely_no_device(cell.placement) or self._lacks(cell):
-                naming = cell.naming(self._contenders[cell.backend].flag, self.matrix.patience.flags)
-                yield cell.result("skipped", reason, **naming)
+            if result := self.skipped(cell):
+                yield result
             else:
                 trials[cell] = self.trial(cell)
         compile_kernels(list(trials.values()), status)
