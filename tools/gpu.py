@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from hopbench import Graph, NeighborSampler
 from hopbench.backends.environments import installed_for
 from hopbench.backends.registry import BASELINE
 from hopbench.errors import HopbenchError
@@ -20,7 +21,7 @@ from hopbench.records.record import Record, Result
 from hopbench.records.statistics import ratio
 from hopbench.report.words import milliseconds, ratio_text
 from hopbench.sampling.placement import PLACEMENTS
-from hopbench.sampling.site import Site, is_interpreting
+from hopbench.sampling.site import is_interpreting
 from hopkernels.cache import CACHE_VARIABLE
 
 MOST_SECONDS = 1e-3
@@ -57,7 +58,7 @@ def main(folder: Path) -> int:
     """1 if a test fails, or if native has a bad verdict. A peer's is a finding."""
     if not find_spec("platformdirs"):
         os.environ.setdefault(CACHE_VARIABLE, str(Path("build/cache").absolute()))
-    Site.of("cuda", None).open()
+    NeighborSampler(Graph.from_edges([0], [0]), [1], device="cuda")  # one error now, in place of hundreds
     folder.mkdir(parents=True, exist_ok=True)
     timings, checks, rehearsing = folder / "placements.json", folder / "conformance.json", is_interpreting()
     peers = [name for name in ("dgl", "graphbolt") if (found := installed_for(name, cuda=True)) and found.cuda]

@@ -1,3 +1,4 @@
+import ast
 import json
 import os
 import pkgutil
@@ -20,6 +21,18 @@ KERNELS = {
     for each in vars(import_module(f"hopkernels.cuda.{module.name}")).values()
     if isinstance(each, jit.Kernel)
 }
+
+
+def test_no_kernel_reads_a_constant_that_tritons_cache_would_overlook():
+    functions = [
+        node
+        for path in Path(jit.__file__).parent.glob("*.py")
+        for node in ast.parse(path.read_text()).body
+        if {"Kernel", "step"} & set(map(ast.unparse, getattr(node, "decorator_list", [])))
+    ]
+    assert {each.name for each in functions} > KERNELS
+    attributes = [node for each in functions for node in ast.walk(each) if isinstance(node, ast.Attribute)]
+    assert [ast.unparse(node) for node in attributes if node.attr.isupper()] == []
 
 
 def record_launches(patch):

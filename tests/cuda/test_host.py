@@ -78,6 +78,11 @@ def test_samplers_of_one_graph_share_its_copies_and_the_last_frees_them(tiny):
     assert (copies(), [each() for each in features]) == ([], [None, None])
 
 
+def test_a_sampler_that_is_given_only_a_card_keeps_its_placement(tiny):
+    assert hb.NeighborSampler(tiny, [1], placement="pinned").to("cuda").placement == "pinned"
+    assert hb.NeighborSampler(tiny, [1]).to("cuda").placement == "cuda"
+
+
 def test_a_sampler_pickles_small_and_places_itself_again(tiny):
     sampler = hb.NeighborSampler(tiny, [2], placement="pinned")
     again = pickle.loads(data := pickle.dumps(sampler))

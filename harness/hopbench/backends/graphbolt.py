@@ -11,6 +11,7 @@ from hopbench.backends.dgl import DglFamily, DglSampler, seed_for_dgl
 from hopbench.backends.layers import Layer, join_layers
 from hopbench.backends.peer_sampler import follow_owners
 from hopbench.backends.translation import Given
+from hopbench.errors import NoDeviceError
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.placement import HOST, PINNED, PLACEMENTS
 
@@ -58,9 +59,8 @@ class GraphBoltSampler(DglSampler):
         """A graph or a feature, in the memory that the placement gives it."""
         return stored if place == HOST else stored.to("pinned" if place == PINNED else self.setup.device)
 
-    def is_on_gpu(self, part: Any) -> bool:
-        ids = part.node_ids()
-        return all(own.is_cuda for own in (ids.values() if isinstance(ids, dict) else [ids]))
+    def delivered_parts(self, result: Any) -> Any:
+        return [result.node_ids(), result.node_features]
 
     def _columns(self, seeds: Given) -> dict[str, dict[str, Any]]:
         """A minibatch's first fields, by GraphBolt's names for the seeds' types."""
@@ -77,6 +77,8 @@ class GraphBoltSampler(DglSampler):
         import dgl.graphbolt as gb
         import torch
 
+        if self.spec.replace and self.setup.place.samples_on_gpu:
+            raise NoDeviceError("graphbolt has no sampling with replacement on a GPU")
         spec, graph = self.spec, self._graph
         # One number for all edge types would be their total. The seeds' fanouts come last.
         numbers = graph.edge_type_to_id or {}
@@ -139,7 +141,12 @@ class GraphBoltSampler(DglSampler):
         )
         if place.uses_gpu and not place.samples_on_gpu:
             pipeline = pipeline.copy_to(self.setup.device)
-        loader: Iterable[Any] = gb.DataLoader(pipeline, num_workers=self.setup.workers)
+        loader: Iterable[Any] = gb.DataLoader(
+            pipeline,
+            num_workers=self.setup.workers,
+            overlap_feature_fetch=place.samples_on_gpu,  # or a CUDA build would start CUDA for a cell on the CPU
+            overlap_graph_fetch=self.setup.tuned and place.graph == PINNED,
+        )
         return loader
 
     def _layers(self, result: Any) -> tuple[list[Layer], dict[str, Any]]:

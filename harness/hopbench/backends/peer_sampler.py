@@ -45,18 +45,18 @@ class PeerSampler(Translation):
         """What `loader` gave, as a model takes it."""
         return blocks_of(self.to_delivered(result))
 
-    def is_on_gpu(self, part: Any) -> bool:
-        """Of a tensor or a graph in what `bare` or `loader` gave."""
-        return bool(part.is_cuda if hasattr(part, "is_cuda") else part.device.type == "cuda")
+    def delivered_parts(self, result: Any) -> Any:
+        """The tensors and graphs, of what `bare` or `loader` gave, that a GPU placement must put on the GPU."""
+        return result
 
     def to_delivered(self, result: Any) -> Batch:
         """`to_batch`, which works on the host, with the batch then put back where the framework delivered it."""
         if not self.setup.place.uses_gpu:
             return self.to_batch(result)
         on_gpu: list[bool] = []
-        each_movable(result, lambda part: on_gpu.append(self.is_on_gpu(part)))
+        each_movable(self.delivered_parts(result), lambda part: on_gpu.append(_is_on_gpu(part)))
         batch = self.to_batch(each_movable(result, lambda part: part.to("cpu")))
-        return batch.to(self.setup.device) if any(on_gpu) else batch
+        return batch.to(self.setup.device) if on_gpu and all(on_gpu) else batch
 
     def to_sampling_device(self, seeds: Any) -> Any:
         """A framework samples where its seeds are."""
@@ -99,6 +99,10 @@ class PeerSampler(Translation):
         batch.num_sampled_nodes = {
             name: [seeds.get(name, 0), len(ids) - seeds.get(name, 0), *rest] for name, ids in batch.node.items()
         }
+
+
+def _is_on_gpu(part: Any) -> bool:
+    return bool(part.is_cuda if hasattr(part, "is_cuda") else part.device.type == "cuda")
 
 
 def follow_owners(batch: Batch) -> None:

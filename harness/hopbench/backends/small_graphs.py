@@ -58,6 +58,9 @@ class _Batcher(PeerSampler):
     def collection(self) -> GraphCollection:
         return require_collection(self.graph)
 
+    def delivered_parts(self, result: Any) -> Any:
+        return result[0]
+
     def item(self, member: Member) -> Any:
         raise NotImplementedError
 

@@ -79,7 +79,7 @@ class NeighborSampler(NativeSampler):
     def to(self, device: Any = None, placement: str | None = None) -> "Self":
         """A sampler that gives the same batches from another place. This one stays where it is."""
         moved = copy.copy(self)
-        moved._site = Site.of_sampler(device, placement)
+        moved._site = Site.of_sampler(device, placement, self._site)
         moved._place()
         return moved
 

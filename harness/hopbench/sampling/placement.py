@@ -91,7 +91,7 @@ def refusal(
     if graph != HOST and workers and start_method != "thread":
         return (
             f"{_why_not_processes(start_method, cuda)}: use no workers or start method 'thread', or keep these "
-            "workers with placement 'cpu-to-cuda'"
+            "workers with a sampler on the CPU and placement 'cpu-to-cuda'"
         )
     return _too_large(graph, features, sizes) if sizes else None
 

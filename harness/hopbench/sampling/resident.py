@@ -50,6 +50,8 @@ class Resident:
 
         if self.device.interpreted != jit.INTERPRETED:
             raise InputError(f"{INTERPRET_VARIABLE} changed after Triton was imported: set it before Python starts")
+        if not jit.INTERPRETED:
+            require_launcher()
         self._gather = gather.gather
 
     def kernels(self, index: Index, rules: Rules) -> "CudaSampler":
@@ -150,3 +152,15 @@ def require_triton() -> None:
             f"sampling on a GPU needs Triton 3.6 or later, and this Python has {found or 'none'}: in a clone of "
             "hopbench, run pip install '.[cuda]'"
         )
+
+
+def require_launcher() -> None:
+    """Triton builds the code that launches kernels as it first needs it, which a runtime-only image cannot."""
+    try:
+        import_module("triton.runtime").driver.active.get_current_target()
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise ResourceError(
+            f"Triton cannot reach the GPU ({cause}): it needs a C compiler and Python's headers, as in "
+            "`apt install gcc python3-dev`, and the driver's libcuda.so"
+        ) from error

@@ -42,8 +42,10 @@ class Site:
         return cls(chosen, f"{GPU}:{int(number)}")
 
     @classmethod
-    def of_sampler(cls, device: Any, placement: str | None) -> "Site":
-        if (site := cls.of(device, placement)).placement.uses_gpu and not site.placement.samples_on_gpu:
+    def of_sampler(cls, device: Any, placement: str | None, now: "Site | None" = None) -> "Site":
+        """A sampler that is on a GPU `now` keeps its placement when it is given only a card."""
+        site = cls.of(device, placement, now.placement.name if now and now.placement.uses_gpu else "cuda")
+        if site.placement.uses_gpu and not site.placement.samples_on_gpu:
             raise InputError(f"placement {quote(placement)} is a loader's work: give it to the Loader")
         return site
 

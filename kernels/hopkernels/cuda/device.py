@@ -72,7 +72,7 @@ class Device:
     def send(self, tensor: torch.Tensor) -> torch.Tensor:
         """A copy on the device, which is queued on the current stream and not waited for."""
         is_pageable = self.is_gpu and tensor.device.type == "cpu" and tensor.layout == torch.strided
-        staged = tensor.pin_memory() if is_pageable else tensor
+        staged = tensor.contiguous().pin_memory() if is_pageable else tensor
         return staged.to(self.where, non_blocking=True, copy=not self.is_gpu)
 
     def store(self, array: Array, pinned: bool) -> torch.Tensor:

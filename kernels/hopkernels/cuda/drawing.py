@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from hopkernels import stream
-from hopkernels.cuda import tables, uniform, weighted
+from hopkernels.cuda import uniform, weighted
 from hopkernels.cuda.bounds import Bounds
 from hopkernels.cuda.expand import expand_edges
 from hopkernels.cuda.holes import find_holes, list_holes
@@ -21,6 +21,7 @@ from hopkernels.cuda.plan import plan_rows
 from hopkernels.cuda.relabel import enter_nodes, find_firsts, list_nodes, pack_edges
 from hopkernels.cuda.reshape import mirror
 from hopkernels.cuda.shape import Shape
+from hopkernels.cuda.tables import RELATION, ROW_FIELDS, SOURCE
 from hopkernels.cuda.workspace import Workspace, bits_for
 from hopkernels.problem import Array, Drawn, Request
 
@@ -108,7 +109,7 @@ class Drawing:
         shape, rules = self._shape, self._rules
         self._width = self._bounds.width(fanouts)
         self._num_rows = num_rows = self._width * len(fanouts)
-        self._rows = self._space.at_least("rows", num_rows * tables.ROW_FIELDS.value)
+        self._rows = self._space.at_least("rows", num_rows * ROW_FIELDS.value)
         self._before = self._space.exactly("before", num_rows + 1)
         plan_rows(
             num_rows,
@@ -185,6 +186,6 @@ class Drawing:
         self._bounds.edges += total
         found = self._expand(self._counts[-1], total, draws=0, claims=0)[1][:total]
         staged = self._space.staged[:, sampled : sampled + total]
-        staged[tables.SOURCE.value] = found
+        staged[SOURCE.value] = found
         kept = staged[:, found != EMPTY.value]
-        return kept[:3].clone(), [torch.bincount(kept[tables.RELATION.value], minlength=num_relations).tolist()]
+        return kept[:3].clone(), [torch.bincount(kept[RELATION.value], minlength=num_relations).tolist()]

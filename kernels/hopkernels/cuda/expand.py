@@ -5,12 +5,26 @@ A hub's edges spread over as many programs as they need, like any others.
 
 import triton.language as tl
 
-from hopkernels.cuda import tables
 from hopkernels.cuda.draws import draw
 from hopkernels.cuda.jit import Kernel, own_lanes, step
 from hopkernels.cuda.lowest import offer
 from hopkernels.cuda.relabel import NEW
 from hopkernels.cuda.search import run_of, skip_holes
+from hopkernels.cuda.tables import (
+    DEGREE,
+    DESTINATION,
+    DRAWS,
+    EDGE_ID,
+    FIRST_HOLE,
+    KEY_BASE,
+    LOCAL_ID,
+    NUM_HOLES,
+    PLACE,
+    RELATION,
+    ROW_FIELDS,
+    START,
+    STREAM,
+)
 from hopkernels.cuda.uniform import distinct_draw
 from hopkernels.cuda.weighted import edge_at, row_weight
 
@@ -59,18 +73,18 @@ def expand_edges(
     edge, total = own_lanes(BLOCK), tl.load(before + num_rows)
     if tl.min(edge) < total:
         live, row = edge < total, run_of(before, num_rows, edge)
-        planned, number = rows + row * tables.ROW_FIELDS, edge - tl.load(before + row)
-        fanout, degree = tl.load(planned + tables.DRAWS, live, 0), tl.load(planned + tables.DEGREE, live, 0)
-        state, drawn = tl.load(planned + tables.STREAM, live, 0), fanout > 0
+        planned, number = rows + row * ROW_FIELDS, edge - tl.load(before + row)
+        fanout, degree = tl.load(planned + DRAWS, live, 0), tl.load(planned + DEGREE, live, 0)
+        state, drawn = tl.load(planned + STREAM, live, 0), fanout > 0
 
         offset = number
         if (weighted == 0) & (replace == 0):
             offset = distinct_draw(state, number, degree - fanout, drawn, row, num_rows, aid, mark_bits)
         elif weighted == 0:
             offset = draw(state, number, degree)
-        position = tl.load(planned + tables.START, live, 0) + tl.where(drawn, offset, number)
-        first_hole = tl.load(planned + tables.FIRST_HOLE, live, 0)
-        position = skip_holes(holes, first_hole, tl.load(planned + tables.NUM_HOLES, live, 0), position)
+        position = tl.load(planned + START, live, 0) + tl.where(drawn, offset, number)
+        first_hole = tl.load(planned + FIRST_HOLE, live, 0)
+        position = skip_holes(holes, first_hole, tl.load(planned + NUM_HOLES, live, 0), position)
         if (weighted != 0) & (replace == 0):
             position = tl.where(drawn, tl.load(aid + edge, drawn, 0), position)
         elif weighted != 0:
@@ -78,7 +92,7 @@ def expand_edges(
             position = tl.where(drawn, edge_at(totals, holes, hole_totals, planned, unit, drawn)[0], position)
 
         source, edge_id = read_edge(in_edges, wide, position, live)
-        key = tl.load(planned + tables.KEY_BASE, live, 0) + source
+        key = tl.load(planned + KEY_BASE, live, 0) + source
         if claims != 0:
             offer(table, table_bits, key, edge + NEW, live)
         tl.store(keys + edge, key, live)
@@ -86,7 +100,7 @@ def expand_edges(
         relation = row // width
         so_far = tl.load(counts + edges_at + relation + 1) - tl.load(counts + edges_at + relation)
         own = staged + tl.load(counts + edges_at + num_rows // width) + edge
-        tl.store(own + room * tables.DESTINATION, tl.load(planned + tables.LOCAL_ID, live, 0), live)
-        tl.store(own + room * tables.EDGE_ID, edge_id, live)
-        tl.store(own + room * tables.RELATION, relation, live)
-        tl.store(own + room * tables.PLACE, so_far + edge - tl.load(before + relation * width), live)
+        tl.store(own + room * DESTINATION, tl.load(planned + LOCAL_ID, live, 0), live)
+        tl.store(own + room * EDGE_ID, edge_id, live)
+        tl.store(own + room * RELATION, relation, live)
+        tl.store(own + room * PLACE, so_far + edge - tl.load(before + relation * width), live)

@@ -6,10 +6,19 @@ listed is left with the first edge that reached it. A running count of those edg
 
 import triton.language as tl
 
-from hopkernels.cuda import tables
 from hopkernels.cuda.jit import Kernel, own_lanes, step
 from hopkernels.cuda.lowest import entry_of, offer
 from hopkernels.cuda.search import run_of
+from hopkernels.cuda.tables import (
+    FIRST_KEY,
+    FIRST_RELATION,
+    PLACE,
+    RELATION,
+    RELATION_FIELDS,
+    SOURCE,
+    SOURCE_TYPE,
+    TYPE_FIELDS,
+)
 
 NEW = tl.constexpr(2**62)
 
@@ -27,7 +36,7 @@ def enter_nodes(
     """Enter every listed node in an empty table. A repeated seed keeps the index of its first copy."""
     listed = own_lanes(BLOCK)
     live, kind = listed < tl.load(counts + num_types), run_of(counts, num_types, listed)
-    key = tl.load(nodes + listed, live, 0) + tl.load(types + kind * tables.TYPE_FIELDS + tables.FIRST_KEY)
+    key = tl.load(nodes + listed, live, 0) + tl.load(types + kind * TYPE_FIELDS + FIRST_KEY)
     offer(table, table_bits, key, listed - tl.load(counts + kind), live)
 
 
@@ -59,7 +68,7 @@ def _new_ahead_of(
     kind: tl.tensor, types: tl.tensor, before: tl.tensor, ranks: tl.tensor, width: tl.tensor
 ) -> tl.tensor:
     """How many of the hop's new nodes are of earlier types."""
-    first_relation = tl.load(types + kind * tables.TYPE_FIELDS + tables.FIRST_RELATION)
+    first_relation = tl.load(types + kind * TYPE_FIELDS + FIRST_RELATION)
     return tl.load(ranks + tl.load(before + first_relation * width))
 
 
@@ -92,14 +101,14 @@ def list_nodes(
     lane, num_types, num_relations = own_lanes(BLOCK), edges_at - 1, num_rows // width
     live = lane < tl.load(before + num_rows)
     own = staged + tl.load(counts + edges_at + num_relations) + lane
-    relation = relations + tl.load(own + room * tables.RELATION, live, 0) * tables.RELATION_FIELDS
-    kind, value = tl.load(relation + tables.SOURCE_TYPE, live, 0), tl.load(found + lane, live, 0)
+    relation = relations + tl.load(own + room * RELATION, live, 0) * RELATION_FIELDS
+    kind, value = tl.load(relation + SOURCE_TYPE, live, 0), tl.load(found + lane, live, 0)
     listed = tl.load(counts + kind + 1) + tl.load(ranks + (value - NEW), value >= NEW, 0)
     index = listed - tl.load(counts + kind) - _new_ahead_of(kind, types, before, ranks, width)
-    tl.store(own + room * tables.SOURCE, tl.where(value >= NEW, index, value), live)
+    tl.store(own + room * SOURCE, tl.where(value >= NEW, index, value), live)
     is_first = value == lane + NEW
     key = tl.load(keys + lane, is_first, 0)
-    tl.store(next_nodes + listed, key - tl.load(types + kind * tables.TYPE_FIELDS + tables.FIRST_KEY), is_first)
+    tl.store(next_nodes + listed, key - tl.load(types + kind * TYPE_FIELDS + FIRST_KEY), is_first)
     if merges != 0:
         tl.store(entry_of(table, table_bits, key, is_first), index, is_first)
 
@@ -121,7 +130,7 @@ def pack_edges(
     """Copy the staged edges, which are by hop, to the three rows of `edges`, which are by type."""
     edge = own_lanes(BLOCK)
     own, live = staged + edge, edge < total
-    relation, place = tl.load(own + room * tables.RELATION, live, 0), tl.load(own + room * tables.PLACE, live, 0)
+    relation, place = tl.load(own + room * RELATION, live, 0), tl.load(own + room * PLACE, live, 0)
     target = edges + tl.load(edges_ahead + relation) + place
     for field in tl.static_range(3):
         tl.store(target + total * field, tl.load(own + room * field, live, 0), live)

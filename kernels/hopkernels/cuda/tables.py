@@ -1,5 +1,7 @@
 """The fields of the tables that the kernels share. All are int64.
 
+Kernels import these by name: Triton's cache does not notice a change to a constant that is read as `tables.NAME`.
+
 A node list has the batch's nodes with the types end to end. An entry is the node's id plus its subgraph's number,
 shifted left by `owner_shift`. Its key adds the sizes of the earlier types.
 

@@ -7,11 +7,11 @@ draw i clashed. Draws are pure functions, so a lane follows that chain back by i
 
 import triton.language as tl
 
-from hopkernels.cuda import tables
 from hopkernels.cuda.draws import draw
 from hopkernels.cuda.jit import Kernel, any_of, own_lanes, step
 from hopkernels.cuda.lowest import entry_of, offer
 from hopkernels.cuda.search import run_of
+from hopkernels.cuda.tables import DEGREE, DRAWS, ROW_FIELDS, STREAM
 
 # Up to this fanout, a lane repeats the draws before its own. That grows as the square, so larger ones use marks.
 FEW_DRAWS = 32
@@ -30,11 +30,11 @@ def mark_draws(
     edge, total = own_lanes(BLOCK), tl.load(before + num_rows)
     if tl.min(edge) < total:
         row = run_of(before, num_rows, edge)
-        planned, number = rows + row * tables.ROW_FIELDS, edge - tl.load(before + row)
-        fanout = tl.load(planned + tables.DRAWS, edge < total, 0)
+        planned, number = rows + row * ROW_FIELDS, edge - tl.load(before + row)
+        fanout = tl.load(planned + DRAWS, edge < total, 0)
         live = fanout > 0
-        spare = tl.load(planned + tables.DEGREE, live, 0) - fanout
-        value = draw(tl.load(planned + tables.STREAM, live, 0), number, spare + number + 1)
+        spare = tl.load(planned + DEGREE, live, 0) - fanout
+        value = draw(tl.load(planned + STREAM, live, 0), number, spare + number + 1)
         offer(marks, mark_bits, value * num_rows + row, number, live)
 
 

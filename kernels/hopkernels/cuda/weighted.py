@@ -6,10 +6,10 @@ past the holes, and then found among the running totals.
 
 import triton.language as tl
 
-from hopkernels.cuda import tables
 from hopkernels.cuda.draws import draw
 from hopkernels.cuda.jit import Kernel, own_lanes, step
 from hopkernels.cuda.search import first_above
+from hopkernels.cuda.tables import DEGREE, DRAWS, FIRST_HOLE, NUM_HOLES, ROW_FIELDS, START, STREAM
 
 # A program's rows and its lanes for each: many rows side by side, or above a fanout of `MANY_DRAWS`, a few.
 NARROW, WIDE, MANY_DRAWS = (32, 16), (2, 256), 256
@@ -18,9 +18,9 @@ NARROW, WIDE, MANY_DRAWS = (32, 16), (2, 256), 256
 @step
 def row_weight(totals: tl.tensor, hole_totals: tl.tensor, planned: tl.tensor, live: tl.tensor) -> tl.tensor:
     """Of a planned row, without its holes."""
-    start, num_holes = tl.load(planned + tables.START, live, 0), tl.load(planned + tables.NUM_HOLES, live, 0)
-    end = start + tl.load(planned + tables.DEGREE, live, 0) + num_holes
-    gaps = hole_totals + tl.load(planned + tables.FIRST_HOLE, live, 0)
+    start, num_holes = tl.load(planned + START, live, 0), tl.load(planned + NUM_HOLES, live, 0)
+    end = start + tl.load(planned + DEGREE, live, 0) + num_holes
+    gaps = hole_totals + tl.load(planned + FIRST_HOLE, live, 0)
     missing = tl.load(gaps + num_holes, num_holes > 0, 0) - tl.load(gaps, num_holes > 0, 0)
     return tl.load(totals + end, live, 0) - tl.load(totals + start, live, 0) - missing
 
@@ -30,8 +30,8 @@ def edge_at(
     totals: tl.tensor, holes: tl.tensor, hole_totals: tl.tensor, planned: tl.tensor, unit: tl.tensor, live: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor]:
     """The position of the edge that has this unit of `row_weight`, and how far into that edge the unit is."""
-    start, num_holes = tl.load(planned + tables.START, live, 0), tl.load(planned + tables.NUM_HOLES, live, 0)
-    first_hole, base = tl.load(planned + tables.FIRST_HOLE, live, 0), tl.load(totals + start, live, 0)
+    start, num_holes = tl.load(planned + START, live, 0), tl.load(planned + NUM_HOLES, live, 0)
+    first_hole, base = tl.load(planned + FIRST_HOLE, live, 0), tl.load(totals + start, live, 0)
     hole_base = tl.load(hole_totals + first_hole, num_holes > 0, 0)
     hole, count, longest = first_hole, num_holes, tl.max(num_holes)
     while longest > 0:
@@ -42,7 +42,7 @@ def edge_at(
         count = half
         longest >>= 1
     unit += tl.load(hole_totals + hole, num_holes > 0, 0) - hole_base
-    position = first_above(totals, start, tl.load(planned + tables.DEGREE, live, 0) + num_holes, unit, base) - 1
+    position = first_above(totals, start, tl.load(planned + DEGREE, live, 0) + num_holes, unit, base) - 1
     return position, unit - (tl.load(totals + position, live, 0) - base)
 
 
@@ -65,9 +65,9 @@ def pick_by_weight(
     Each draw reads one turn and writes the other, so one barrier a draw keeps a program's threads in step.
     """
     row = own_lanes(BLOCK)
-    planned = rows + row * tables.ROW_FIELDS
-    fanout = tl.load(planned + tables.DRAWS, row < num_rows, 0)
-    state, first_edge = tl.load(planned + tables.STREAM, fanout > 0, 0), tl.load(before + row, fanout > 0, 0)
+    planned = rows + row * ROW_FIELDS
+    fanout = tl.load(planned + DRAWS, row < num_rows, 0)
+    state, first_edge = tl.load(planned + STREAM, fanout > 0, 0), tl.load(before + row, fanout > 0, 0)
     left = row_weight(totals, hole_totals, planned, fanout > 0)
     last_ahead, last_weight = row * 0, row * 0
     most = tl.max(fanout)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import torch
 
-from hopkernels.cuda import tables
 from hopkernels.cuda.lowest import EMPTY
+from hopkernels.cuda.tables import STAGED_FIELDS
 
 _MOST_WORDS = 1 << 40
 
@@ -16,7 +16,7 @@ class Workspace:
     def __init__(self, device: torch.device, require: Callable[[int], None]) -> None:
         self._device, self._require = device, require
         self._arrays: dict[object, torch.Tensor] = {}
-        self.staged = self._allocate(tables.STAGED_FIELDS.value).view(-1, 1)
+        self.staged = self._allocate(STAGED_FIELDS.value).view(-1, 1)
         self.table_bits = 1  # what the last batch's hashed table needed, which the next one starts with
 
     def _allocate(self, size: int) -> torch.Tensor:

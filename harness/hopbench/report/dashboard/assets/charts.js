@@ -31,6 +31,7 @@ function drawScaling(cells, height) {
   const traces = scalingLines(loaders).map(([name, line]) => {
     const [last, colour] = [line.at(-1), themed(colourOf(line[0].backend))];
     const times = line.map((cell) => cell.ms);
+    const shape = data.backends.indexOf(last.backend) + data.choices.placement.indexOf(last.placement);
     return {
       name: plain(line.every((cell) => cell.verdict === "ok") ? name : `✗ ${name}`, 36),
       x: line.map((cell) => cell.workers),
@@ -40,7 +41,7 @@ function drawScaling(cells, height) {
       hoverinfo: "text",
       mode: "lines+markers",
       line: { color: colour, width: 2, dash: DASHES[Math.max(0, ["fork", "spawn", "forkserver", "thread"].indexOf(last.start_method))] },
-      marker: { size: 9, symbol: SYMBOLS[data.backends.indexOf(last.backend) % SYMBOLS.length] },
+      marker: { size: 9, symbol: SYMBOLS[shape % SYMBOLS.length] },
     };
   });
   const times = loaders.map((cell) => cell.ms);
