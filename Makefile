@@ -3,7 +3,7 @@ RECORDS ?= build/gpu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-commands test-cuda test-gpu test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill
+.PHONY: run setup test test-commands test-cuda test-gpu test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill soak
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -18,8 +18,8 @@ test: $(READY)  ## lint, type-check and test
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -p no:benchmark
 
-test-commands: $(READY)  ## run `hopbench run` and `hopbench check` end to end, on native and on faulty backends
-	$(BIN)/pytest tests/commands --numprocesses 2 -p no:benchmark
+test-commands: $(READY)  ## run the commands end to end, on native and on faulty backends and scripts
+	$(BIN)/pytest tests/commands --numprocesses 2 --dist worksteal -p no:benchmark
 
 test-cuda: $(READY)  ## test the CUDA kernels and the placements with no GPU: interpreted, and compiled to cubins
 	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests/cuda --numprocesses 2 --dist worksteal -p no:benchmark
@@ -28,7 +28,7 @@ test-gpu:  ## run those tests on the GPU, then time the placements; it installs 
 	@PYTHONPATH="$(CURDIR)/harness:$(CURDIR)/kernels$${PYTHONPATH:+:$$PYTHONPATH}" "$(PYTHON)" -m tools.gpu "$(RECORDS)"
 
 test-peers: $(READY)  ## install the real peers, and test their adapters and what the checks find in them
-	$(BIN)/hopbench peers install
+	$(BIN)/hopbench peers install pyg dgl old-torch
 	$(BIN)/pytest tests/peers --numprocesses 2 --dist loadfile -p no:benchmark
 
 test-browser: $(READY)  ## drive the dashboard in Chromium, which must be installed
@@ -50,6 +50,9 @@ dashboard: $(READY)  ## build build/dashboard from results/, with asv's own site
 
 drill: $(READY)  ## plant faults in a scratch clone, and see that asv and the gate flag them
 	$(BIN)/python -m tools.drill $(ARGS)
+
+soak: $(READY)  ## draw 100,000 batches under each start method while workers are killed at random
+	$(BIN)/python -m tools.soak $(ARGS)
 
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
 	$(BIN)/python -m tools.targets

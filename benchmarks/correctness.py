@@ -1,4 +1,4 @@
-"""The conformance checks on the native backend: 0 if a check passes, and 1 if it fails, crashes or hangs."""
+"""The checks and the hazards on the native backend: 0 if one passes, and 1 if it fails, crashes or hangs."""
 
 from . import series
 
@@ -107,6 +107,25 @@ class Subgraphs(series.Checks):
 class BadIds(series.Checks):
     fixed = _NATIVE
     checks = {"huge-id": 1, "id-past-end": 1, "negative-id": 1}
+
+
+class Hazards(series.Checks):
+    fixed, kind = _NATIVE, "hazard"
+    checks = {
+        "nested-spawn": 1,
+        "small-shm": 1,
+        "eval-after-train": 1,
+        "small-graphs": 1,
+        "cuda-in-worker": 1,
+        "placement-mismatch": 1,
+        "untyped-seeds": 1,
+        "fork-after-threads": 1,
+        "worker-killed": 1,
+        "worker-stalled": 1,
+        "parent-killed": 1,
+        "early-exit": 1,
+        "leaks": 1,
+    }
 
 
 ALL = {

@@ -18,6 +18,8 @@ from .entry import BrokenEntryError, Entry, Message
 METHODS = ("timing@1", "generators@1")
 # The one version of hopbench that has no entry point, and so no capabilities.
 _BEFORE_THE_ENTRY_POINT = "0.1.0"
+# The command, and the request, that judges each kind of thing.
+COMMANDS = {"check": "check", "hazard": "hazards"}
 
 
 def digest(value: object) -> str:
@@ -29,8 +31,8 @@ def cell_needs(cell: Message) -> set[str]:
     return {*METHODS, *(f"{name}={value}" if isinstance(value, str) else name for name, value in cell.items())}
 
 
-def check_needs(backend: str, name: str, check_version: int) -> set[str]:
-    return {f"backend={backend}", f"check={name}@{check_version}"}
+def check_needs(backend: str, name: str, its_version: int, kind: str = "check") -> set[str]:
+    return {f"backend={backend}", f"{kind}={name}@{its_version}"}
 
 
 def timed(cell: Message, wave: Sequence[Message], rounds: int, seconds: float, copies: int = 1) -> list[Message]:
@@ -48,10 +50,11 @@ def timed(cell: Message, wave: Sequence[Message], rounds: int, seconds: float, c
     ]
 
 
-def checked(backend: str, name: str, group: Mapping[str, int]) -> Message:
-    """The result of one check. The rest of its `group`, given with their versions, share its child."""
-    jobs = {digest([backend, each]): (each, check_needs(backend, each, group[each])) for each in group}
-    return _fetch(digest([backend, name]), jobs, lambda names: {"do": "check", "backend": backend, "checks": names})
+def judged(kind: str, backend: str, name: str, group: Mapping[str, int]) -> Message:
+    """The result of one `check` or `hazard`. The rest of its `group`, given with their versions, run along with it."""
+    jobs = {digest([kind, backend, each]): (each, check_needs(backend, each, group[each], kind)) for each in group}
+    request = {"do": COMMANDS[kind], "backend": backend}
+    return _fetch(digest([kind, backend, name]), jobs, lambda names: request | {f"{kind}s": names})
 
 
 def violations(results: Sequence[Message]) -> float:
@@ -60,6 +63,8 @@ def violations(results: Sequence[Message]) -> float:
     for result in results:
         if result["verdict"] != "ok":
             print(f"{result['verdict']}: {result['reason']}")  # `asv run --show-stderr` shows it
+        if found := result.get("diagnosis"):
+            print(f"{found['cause']}: {found['explanation']}. Evidence: {found['evidence']}. Fix: {found['fix']}")
     return math.nan if set(verdicts) == {"skipped"} else sum(each not in ("ok", "skipped") for each in verdicts)
 
 

@@ -30,6 +30,10 @@ class Checks(series.Checks):
     fixed, axes, checks = dict[str, str](), _PEERS, correctness.ALL
 
 
+class Hazards(series.Checks):
+    fixed, axes, kind, checks = dict[str, str](), _PEERS, "hazard", correctness.Hazards.checks
+
+
 class Workloads(series.Speed):
     """A peer that lacks a workload is skipped."""
 

@@ -119,20 +119,21 @@ class FirstBatch(Speed):
 
 
 class Checks(Suite):
-    """Conformance checks. Each is a benchmark of its own, since asv keeps one version a benchmark."""
+    """Conformance checks, or hazards. Each is a benchmark of its own, since asv keeps one version a benchmark."""
 
+    kind = "check"  # or "hazard"
     checks: Mapping[str, int] = {}  # each name, and the version that its series is about
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         for name, version in cls.checks.items():
-            setattr(cls, f"track_{name.replace('-', '_')}", _check_series(name, version))
+            setattr(cls, f"track_{name.replace('-', '_')}", _check_series(cls.kind, name, version))
 
 
-def _check_series(name: str, version: int) -> Callable[..., float]:
+def _check_series(kind: str, name: str, version: int) -> Callable[..., float]:
     @unit("violations")
     def track(self: Checks, *values: Any) -> float:
-        return fetch.violations([fetch.checked(self.cell(*values)["backend"], name, self.checks)])
+        return fetch.violations([fetch.judged(kind, self.cell(*values)["backend"], name, self.checks)])
 
-    vars(track).update(version=f"{name}@{version}", pretty_source=f"hopbench check --check {name}")
+    vars(track).update(version=f"{name}@{version}", pretty_source=f"hopbench {fetch.COMMANDS[kind]} --{kind} {name}")
     return track

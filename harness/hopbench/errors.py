@@ -46,9 +46,9 @@ def listing(values: Iterable[object], limit: int = 8) -> str:
     return ", ".join(quote(value) for value in values[:limit]) + rest
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, ending: str = "s") -> str:
     """`3 nodes`, `1 node`."""
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    return f"{count:,} {noun}" + ("" if count == 1 else ending)
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int | None = None) -> int:

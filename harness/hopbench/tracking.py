@@ -14,6 +14,7 @@ from hopbench.backends.registry import BUILT_IN
 from hopbench.conformance.suite import CHECKS, select
 from hopbench.errors import HopbenchError
 from hopbench.graphs import generators
+from hopbench.hazards import catalogue
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Message
 from hopbench.processes.supervisor import Patience
@@ -22,6 +23,7 @@ from hopbench.records.record import Record, Result
 from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.conform import examine
 from hopbench.running.contenders import default_python, resolve_all
+from hopbench.running.endure import DEADLINE, endure, plan
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.trial import TIMING_VERSION, Status, Trial, compile_kernels
@@ -61,6 +63,7 @@ def capabilities() -> list[str]:
         f"timing@{TIMING_VERSION}",
         f"generators@{generators.VERSION}",
         *(f"check={check.name}@{check.version}" for check in CHECKS),
+        *(f"hazard={hazard.name}@{hazard.version}" for hazard in catalogue.HAZARDS),
     ]
 
 
@@ -103,6 +106,16 @@ def _check(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[
         yield names.index(result["check"]), result | ({"verdict": "failed"} if broken else {})
 
 
+def _hazards(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:
+    names, patience = request["hazards"], Patience(DEADLINE, _PATIENCE["limit"])
+    contenders = list(resolve_all([request["backend"]], patience, ["cuda"] * has_driver()).values())
+    for result in endure(
+        plan(contenders, catalogue.select(tuple(names))), patience, lambda text: send({"doing": text})
+    ):
+        broken = any(case["verdict"] == "skipped" and case.get("step") == "importing" for case in result["cases"])
+        yield names.index(result["hazard"]), result | ({"verdict": "failed"} if broken else {})
+
+
 def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # so that a stray print cannot be taken for a message
@@ -113,7 +126,7 @@ def main() -> None:
     send({"protocol": PROTOCOL, "capabilities": capabilities(), "machine": describe_machine()})
     while line := sys.stdin.readline():
         request = json.loads(line)
-        for number, result in {"time": _time, "check": _check}[request["do"]](request, send):
+        for number, result in {"time": _time, "check": _check, "hazards": _hazards}[request["do"]](request, send):
             send({"number": number, "result": result})
         send({"done": True})
 

@@ -62,7 +62,7 @@ def test_a_peer_that_cannot_be_imported_names_its_interpreter(cache):
     ]
     with pytest.raises(hb.HopbenchError, match=f"run this under {python}"):
         hb.get_backend("dgl")
-    assert [installer.remove(each) for each in ENVIRONMENTS] == [False, True, False, False]
+    assert [installer.remove(each) for each in ENVIRONMENTS] == [False, True, False, False, False]
     assert not environment.folder.exists()
 
 

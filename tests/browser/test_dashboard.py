@@ -171,6 +171,22 @@ def test_placements_show_their_card_and_an_interpreted_cell_never_wins(visit, tm
     expect(page.locator("#gpu-memory")).to_be_hidden()
 
 
+def test_a_hazard_is_a_row_whose_details_have_the_diagnosis(visit, tmp_path):
+    text = "<b>=ValueError: too many fds"
+    bad = {"case": text, "verdict": "failed", "reason": text, "output": text}
+    cases = {"native": [{"case": "fork", "verdict": "ok", "reason": ""}], "dgl": [bad]}
+    cells = [
+        own[0] | {"backend": name, "hazard": "leaks", "expected": text, "cases": own} for name, own in cases.items()
+    ]
+    page = visit(build(tmp_path, saved(tmp_path / "r.json", *cells)))
+    expect(page.locator("#hazards tbody th")).to_have_text(f"leaks {text}")
+    expect(page.locator("#hazards .verdict")).to_have_text(["✓ ok", "! failed forkserver-descriptors"])
+    page.locator("#hazards .failed").click()
+    for shown in ("dgl, hazard leaks", "The fork server passes", "Pack the small graphs", f"{text}: failed"):
+        expect(page.locator("dialog")).to_contain_text(shown)
+    assert [row["hazard"] for row in exported(page)] == ["leaks"] * 2
+
+
 def test_a_record_with_no_cells(visit, tmp_path):
     page = visit(build(tmp_path, saved(tmp_path / "r.json")))
     expect(page.locator("#answer")).to_contain_text("These records hold no timings")

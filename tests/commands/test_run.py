@@ -67,7 +67,11 @@ def test_each_failure_costs_only_its_cell_and_can_be_rerun(tmp_path):
         assert reason in cells[name]["reason"]
         assert (cells[name]["rerun"] in done.stdout) == (verdict != "ok")
     assert "in fault" in cells["Hangs"]["stacks"]
-    assert "in fault" in cells["Segfaults"]["output"]
+    assert "in fault" in cells["Segfaults"]["stacks"]
+    causes = [cells[name]["diagnosis"]["cause"] for name in expected]
+    assert causes == ["segfault", "unknown", "unknown", "refused", "wrong-ids"]
+    assert all(f"cause:    {cause}: " in done.stdout for cause in causes)
+    assert "diagnosis" not in cells["native"]
     assert cells["ShiftsEdgeIds"]["seconds_per_batch"] > 0
 
     rerun = shlex.split(cells["Raises"]["rerun"])[1:]

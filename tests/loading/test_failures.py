@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 
 import pytest
@@ -12,6 +13,7 @@ import torch
 
 import hopbench as hb
 from support import transforms
+from support.graphs import fingerprint
 from support.processes import eventually, gone, python
 
 
@@ -39,7 +41,36 @@ def test_an_exception_arrives_in_order_with_its_traceback(tiny, start_method):
 
 
 def test_a_segfault_names_the_signal(tiny):
-    fails_at_batch_two(loader_of(tiny, transforms.segfaults), "killed by SIGSEGV before batch 2")
+    loader = loader_of(tiny, transforms.segfaults)
+    with pytest.warns(hb.HopbenchWarning, match="a new one took over"):
+        fails_at_batch_two(loader, "killed by SIGSEGV before batch 2 was done, as did the 2 before it")
+    assert loader.restarts == 2
+
+
+@pytest.mark.parametrize("start_method", ["fork", "forkserver"])
+def test_killed_workers_lose_no_batch_and_spoil_none_that_is_held(tiny, start_method):
+    expected, held = list(map(fingerprint, loader_of(tiny, start_method="thread"))), []
+    with loader_of(tiny, start_method=start_method) as loader, pytest.warns(hb.HopbenchWarning) as warned:  # noqa: PT031
+        batches = iter(loader)
+        os.kill(loader.worker_pids[0], signal.SIGKILL)  # as it starts
+        for batch in batches:
+            held.append(batch)
+            for pid in loader.worker_pids * (len(held) == 6):
+                os.kill(pid, signal.SIGTERM)
+    assert list(map(fingerprint, held)) == expected
+    assert (loader.restarts, sum(each.category is hb.HopbenchWarning for each in warned)) == (3, 1)
+
+
+@pytest.mark.filterwarnings("ignore::hopbench.HopbenchWarning")
+def test_a_deadly_batch_that_nobody_asks_for_is_no_error(tiny):
+    with loader_of(tiny, transforms.segfaults) as loader:
+        assert [int(next(iter(loader)).node[0]) for _ in range(5)] == [0] * 5
+        assert loader.restarts == 4
+
+
+def test_with_recover_off_the_first_death_is_an_error(tiny):
+    fails_at_batch_two(loader := loader_of(tiny, transforms.segfaults, recover=False), "batch 2 was done. Use")
+    assert loader.restarts == 0
 
 
 def test_a_stalled_process_gives_its_stack(tiny):
@@ -69,12 +100,11 @@ def test_a_spinning_worker_meets_the_longer_limit(tiny, monkeypatch):
         list(loader_of(tiny, transforms.spins_for_good))
 
 
-@pytest.mark.parametrize(("number", "message"), [(signal.SIGKILL, "killed by SIGKILL"), (signal.SIGSTOP, "is stopped")])
-def test_after_a_killed_or_stopped_worker_the_next_epoch_is_right(tiny, number, message):
+def test_after_a_stopped_worker_the_next_epoch_is_right(tiny):
     with loader_of(tiny, timeout=1) as loader:
         list(loader)
-        os.kill(pid := loader.worker_pids[1], number)
-        with pytest.raises(hb.WorkerError, match=message):
+        os.kill(pid := loader.worker_pids[1], signal.SIGSTOP)
+        with pytest.raises(hb.WorkerError, match="is stopped"):
             list(loader)
         assert gone(pid)
         assert hb.check_epoch(tiny, loader.sampler.spec, range(64), loader, 4) == []
@@ -141,14 +171,18 @@ def test_a_script_that_never_closes_exits_cleanly_and_its_workers_load_no_torch(
     assert all(gone(int(pid)) for pid in pids.split())
 
 
-def test_workers_die_with_a_killed_parent_even_when_stopped(tmp_path):
+def test_workers_die_with_a_killed_parent_even_when_stopped(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", temporary := tempfile.mkdtemp())  # short enough for a socket's path
     (script := tmp_path / "script.py").write_text(ALL_METHODS)
     shared_files = set(os.listdir("/dev/shm"))
     with subprocess.Popen([sys.executable, script, "3600"], stdout=subprocess.PIPE) as parent:
         pids = [int(pid) for pid in parent.stdout.readline().split()]
         for pid in pids:
             os.kill(pid, signal.SIGSTOP)
+        assert os.listdir(temporary)  # the fork server's socket
         parent.kill()
+    assert eventually(lambda: not os.listdir(temporary))
+    os.rmdir(temporary)
     assert len(pids) == 3
     assert eventually(lambda: all(map(gone, pids)))
     assert eventually(lambda: set(os.listdir("/dev/shm")) <= shared_files)  # other tests' files come and go

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -100,6 +101,60 @@ def test_a_batch_too_large_for_a_slot_is_an_error():
     sampler = hb.NeighborSampler(star(2), [2**31 - 1], replace=True)
     with pytest.raises(hb.ResourceError, match="smaller fanouts"):
         list(hb.Loader(sampler, [0] * 1000, num_workers=1, start_method="fork"))
+
+
+def slot_files(loader):
+    lines = Path(f"/proc/{loader.worker_pids[0]}/maps").read_text().splitlines()
+    own = set(lines) - set(Path("/proc/self/maps").read_text().splitlines())
+    return {"memory" if "memfd" in line else "disk" for line in own if "hopbench-slot" in line or "/#" in line}
+
+
+@pytest.fixture
+def short_of_memory(monkeypatch):
+    monkeypatch.setattr("hopbench.loading.slots.available_memory", lambda: 1_000_000)
+    monkeypatch.setattr("hopbench.loading.slots._SLIGHT", 0)
+
+
+@pytest.mark.usefixtures("short_of_memory")
+def test_short_of_memory_it_goes_on_through_files_and_says_so_once(tiny):
+    plain = forked(tiny, range(2000), 200, num_workers=0)
+    with forked(tiny, range(2000), 200) as loader, pytest.warns(hb.HopbenchWarning) as warned:  # noqa: PT031
+        for _ in range(2):
+            assert list(map(fingerprint, loader)) == list(map(fingerprint, plain))
+        assert slot_files(loader) == {"disk"}
+    (notice,) = [str(each.message) for each in warned if each.category is hb.HopbenchWarning]
+    assert "1.0 MB is available), so this loader now prefetches one batch a worker, and passes" in notice
+
+
+@pytest.mark.usefixtures("short_of_memory")
+@pytest.mark.parametrize(
+    ("lacking", "message"), [("loader.disk_folder", "1.0 MB is available"), ("slots.has_room", "so is the disk")]
+)
+def test_short_of_disk_too_it_is_an_error(tiny, monkeypatch, lacking, message):
+    monkeypatch.setattr(f"hopbench.loading.{lacking}", lambda *_: None)
+    with pytest.warns(hb.HopbenchWarning), pytest.raises(hb.ResourceError, match=f"{message}.*fewer workers"):
+        list(forked(tiny, range(2000), 200))
+
+
+def test_a_worker_that_is_killed_for_memory_makes_the_loader_use_less(tiny, monkeypatch):
+    with forked(tiny, range(2000), 100) as loader:
+        list(loader)
+        assert slot_files(loader) == {"memory"}
+        monkeypatch.setattr("hopbench.processes.endings.out_of_memory_kills", lambda: 2**62)
+        os.kill(loader.worker_pids[0], signal.SIGKILL)
+        with pytest.warns(hb.HopbenchWarning, match="ran out of memory.*prefetches one batch"):
+            assert hb.check_epoch(tiny, loader.sampler.spec, range(2000), loader, 100) == []
+        assert slot_files(loader) == {"disk"}
+
+
+def test_a_graph_with_no_room_for_a_shared_copy_goes_to_a_file(monkeypatch):
+    graph = star(1000)
+    monkeypatch.setattr("hopbench.processes.limits._ALWAYS_GRANTED", 0)
+    monkeypatch.setattr("hopbench.processes.limits.available_memory", lambda: 100)
+    with pytest.warns(hb.HopbenchWarning, match="map this graph from an unnamed file"):
+        handle = graph.handle()
+    assert "memfd" not in os.readlink(f"/proc/self/fd/{handle.descriptor}")
+    assert hb.Graph.from_handle(handle).num_edges == 1000
 
 
 def test_shortages_of_space_and_descriptors_are_errors(tmp_path):

@@ -70,6 +70,13 @@ def test_a_finding_shows_its_input_and_what_came(found, backend, check, shown):
     assert re.search(shown, " | ".join(found[backend, check][field] for field in ("input", "expected", "got")))
 
 
+def test_every_defect_has_a_known_cause(found):
+    causes = {key: cell["diagnosis"]["cause"] for key, cell in found.items() if cell["finding"] == "defect"}
+    assert (causes["dgl", "workers-fork"], causes["pyg-lib", "hubs"]) == ("shared-stream", "biased-draws")
+    assert causes["pyg-lib", "huge-id"] == "unchecked-ids"
+    assert "unknown" not in {cause for key, cause in causes.items() if found[key]["verdict"] == "wrong"}
+
+
 def test_what_was_never_promised_is_no_defect(found):
     assert found["dgl", "repeated-seeds"]["finding"] == "difference"
     assert {found[name, "worker-counts"]["finding"] for name in DEFECTS if name != "native"} == {"unpromised"}

@@ -73,8 +73,8 @@ def test_closing_removes_the_trees_semaphores_and_no_others(script):
 def test_a_segfault_is_a_crash_with_its_stack(child):
     error = lost(child, "print('last words'); ctypes.string_at(0)")
     assert (error.verdict, error.reason) == ("crashed", "the process was killed by SIGSEGV")
-    assert "last words" in error.output
-    assert "in string_at" in error.output
+    assert "last words" in error.evidence.output
+    assert "in string_at" in error.evidence.stacks
 
 
 @pytest.mark.parametrize(
@@ -102,8 +102,8 @@ def test_a_hang_keeps_the_stacks_of_the_whole_tree(child):
     """
     error = lost(child, code)
     assert error.verdict == "hung"
-    assert error.stacks.count("in stuck_in_a_worker") == 3
-    assert 'File "<string>", line 3' in error.stacks
+    assert error.evidence.stacks.count("in stuck_in_a_worker") == 3
+    assert 'File "<string>", line 3' in error.evidence.stacks
 
 
 def test_worker_start_methods_are_seen_from_outside(child):
@@ -122,12 +122,12 @@ def test_spinning_meets_the_limit(script):
     with Child([sys.executable, str(script)], os.environ, Patience(deadline=30, limit=1)) as child:
         error = lost(child, "compute(3600)")
     assert (error.verdict, error.reason) == ("hung", "the process tree kept busy for 1 s and delivered nothing")
-    assert "in compute" in error.stacks
+    assert "in compute" in error.evidence.stacks
 
 
 def test_a_flood_of_output_blocks_nothing(child):
     assert run(child, "print('x' * 20_000_000); result = 'y' * 1_000_000") == "y" * 1_000_000
-    assert len(child.output) < 10_000
+    assert len(child.family.output) < 20_000
 
 
 def test_closing_ends_even_a_process_that_left_the_group_and_lost_its_parent(child):

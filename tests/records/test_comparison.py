@@ -129,3 +129,12 @@ def test_pairing_sees_through_a_drift_of_a_factor_of_two():
             old, new = (result((each * drift * np.exp(random.normal(0, 0.08, 16))).tolist()) for each in (1, factor))
             own.append(judged(old, new).judgement)
     assert [own.count("regression") for own in judgements.values()] == [0, 100]
+
+
+def test_a_hazards_worst_case_does_not_hide_another_that_has_gone_bad():
+    def record(second):
+        cases = [{"case": name, "verdict": own, "reason": "why"} for name, own in (("a", "crashed"), ("b", second))]
+        return Record({}, [{"backend": "dgl", "hazard": "leaks", "verdict": "crashed", "reason": "", "cases": cases}])
+
+    changes = [compare(record("ok"), record(second)).changes[0] for second in ("ok", "skipped", "hung")]
+    assert [(each.outcome, each.note) for each in changes] == [("still bad", "")] * 2 + [("violation", "b: why")]

@@ -17,7 +17,7 @@ def test_a_wrong_cell_is_shown_with_its_ratio_and_never_recommended():
     (row,) = (line for line in text.splitlines() if line.startswith("loader") and "cheat" in line)
     assert row.split()[-3:] == ["0.500×", "(0.500–0.500)", "wrong"]
     assert "fastest correct loader is native with no workers on 1 thread; slow with" in text
-    assert "  rerun: hopbench run\n" in text
+    assert "  rerun:    hopbench run\n" in text
 
 
 def test_unequal_work_gets_no_ratio_and_frontier_rules_get_their_own_tables():

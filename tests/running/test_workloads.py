@@ -11,9 +11,9 @@ from hopbench.records.record import Record
 from hopbench.running.cell import Cell
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
-from hopbench.running.training import Trainer
 from hopbench.running.workloads import WORKLOADS
 from hopbench.sampling.blocks import blocks_of
+from hopbench.training import Trainer
 from support.commands import BROKEN
 from support.measuring import jobs, measured
 from support.results import result

@@ -25,6 +25,7 @@ from benchmarks import (
 )
 from hopbench.backends.environments import PEERS
 from hopbench.conformance.suite import CHECKS
+from hopbench.hazards.catalogue import HAZARDS
 from hopbench.running.workloads import WORKLOADS
 from hopbench.sampling.placement import PLACEMENTS
 from hopbench.tracking import capabilities
@@ -39,8 +40,9 @@ SUITES = [
 ]
 
 
-def test_every_check_and_placement_has_a_series_and_every_series_can_run():
+def test_every_check_hazard_and_placement_has_a_series_and_every_series_can_run():
     assert {check.name: check.version for check in CHECKS} == correctness.ALL
+    assert {hazard.name: hazard.version for hazard in HAZARDS} == correctness.Hazards.checks
     assert set(PLACEMENTS) <= set(placements.Loader.axes["placement"])
     needs = {
         need for suite in SUITES for values in product(*suite.params) for need in fetch.cell_needs(suite.cell(*values))
@@ -55,6 +57,13 @@ def test_work_that_a_backend_lacks_is_skipped_and_no_violation(tmp_path, monkeyp
     fixed = series.SAMPLER | {"backend": "plain-torch", "graph": "tiny", "workload": "weighted"}
     assert math.isnan(type("Lacking", (series.Speed,), {"fixed": fixed})().track_violations())
     assert "plain-torch has no weighted" in capsys.readouterr().out
+
+
+def test_a_hazard_is_a_series(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(correctness.Hazards, "checks", {"untyped-seeds": 1, "leaks": 0})
+    assert correctness.Hazards().track_untyped_seeds() == 0
+    assert math.isnan(correctness.Hazards().track_leaks())
 
 
 def test_a_version_follows_the_workload_and_the_method_but_not_the_axes(monkeypatch):

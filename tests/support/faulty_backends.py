@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import tempfile
 import time
 
 import hopbench as hb
@@ -41,8 +42,16 @@ class Raises(_Faulty):
 
 
 class ShiftsEdgeIds(_Faulty):
+    abilities = ("links", "triplet")
+
     def fault(self, batch):
         batch.edge = batch.edge.roll(1)
+
+
+class Leaks(_Faulty):
+    def fault(self, batch):
+        os.remove(tempfile.mkstemp()[1])
+        open(os.path.join(tempfile.gettempdir(), "scratch"), "w").close()
 
 
 class Refuses(hb.Backend):

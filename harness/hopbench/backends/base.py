@@ -31,10 +31,21 @@ class Setup:
     tuned: bool = True  # at its best, with known remedies applied, or else with the framework's defaults
     placement: str = "cpu"
     device: str = "cuda"  # the GPU, where the placement has one
+    # For the hazards. A loader that has no such setting ignores it.
+    timeout: float | None = None  # the seconds after which a stalled worker is an error
+    recover: bool = False  # whether our loader may get over a dead worker, which would hide a crash
+    worker_transform: Callable[[Any], Any] | None = None  # a collate step for the workers, on its own form of batch
+    transform: Callable[[Any], Any] | None = None  # one for the consumer
 
     @property
     def place(self) -> Placement:
         return PLACEMENTS[self.placement]
+
+
+def overwrite_features(batch: Any, nodes: Any, update: Callable[[Any], Any]) -> None:
+    """What a layer does to a batch with an `x`: these nodes get new rows, of any width, and the others zeros."""
+    rows = update(batch.x[nodes])
+    batch.x = rows.new_zeros(len(batch.x), rows.shape[1]).index_copy(0, nodes, rows)
 
 
 @dataclass(frozen=True)
@@ -52,6 +63,8 @@ class Feed:
     close: Callable[[], None] = lambda: None
     # For training: a cheaper way to a batch's layers and features than through `to_batch`.
     to_blocks: Callable[[Any], tuple[list[Block], dict[str, Any]]] | None = None
+    # For the hazards: `overwrite_features`, as the framework's models do it to a batch of small graphs.
+    overwrite: Callable[[Any, Any, Callable[[Any], Any]], None] = overwrite_features
 
 
 class Backend:
@@ -110,7 +123,10 @@ class Backend:
             seed=setup.seed,
             num_workers=setup.workers,
             start_method=setup.start_method or "thread",
-            timeout=None,  # the supervisor judges stalls, by the same rule for every backend
+            transform=setup.transform,
+            worker_transform=setup.worker_transform,
+            timeout=setup.timeout,  # with none, the supervisor judges stalls, by the same rule for every backend
+            recover=setup.recover,
             seed_time=seed_time,
             placement=setup.placement,
             device=setup.device if setup.place.uses_gpu else None,
@@ -120,6 +136,10 @@ class Backend:
     def proof(self) -> dict[str, Any]:
         """What ran, as observed after the work: `versions`, and the `kernel` in use."""
         return {}
+
+
+def has_our_loader(backend: type[Backend]) -> bool:
+    return backend.loader is Backend.loader
 
 
 def with_time(seed_time: Any) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from hopbench.backends.dgl_links import link_sampler
 from hopbench.backends.layers import Layer, blocks_of_layers, join_layers
 from hopbench.backends.peer import Peer
-from hopbench.backends.peer_sampler import PeerSampler, worker_options
+from hopbench.backends.peer_sampler import PeerSampler, with_worker_step, worker_options
 from hopbench.backends.small_graphs import DglBatcher
 from hopbench.backends.translation import Given
 from hopbench.sampling.batch import Batch
@@ -104,10 +104,8 @@ class DglSampler(PeerSampler):
         options = worker_options(self.setup, _seed_worker if self.setup.tuned else None)
         if self.setup.place.uses_gpu:  # for a graph on the CPU, it then pins and copies in a thread, on a side stream
             options |= {"device": self.setup.device, "use_uva": self.setup.place.graph == PINNED}
-        loader: Iterable[Any] = dgl.dataloading.DataLoader(
-            self._graph, inputs, sampler, batch_size=self.setup.batch_size, **options
-        )
-        return loader
+        loader = dgl.dataloading.DataLoader(self._graph, inputs, sampler, batch_size=self.setup.batch_size, **options)
+        return cast(Iterable[Any], with_worker_step(loader, self.setup))
 
     def _layers(self, result: Any) -> tuple[list[Layer], dict[str, Any]]:
         """The layers, the seeds' first, and what was gathered for the last one's sources."""

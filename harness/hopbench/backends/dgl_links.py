@@ -80,4 +80,4 @@ def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[
         sampler, exclude, negative_sampler=rule and rule(spec.negatives.amount)
     )
     pieces = seed_ids.split([seeds.ids[theirs].shape[1] for seeds in batches])
-    return made, [ids if bare else {theirs: ids} for ids in pieces]
+    return made, [ids if bare or batches[0].untyped else {theirs: ids} for ids in pieces]

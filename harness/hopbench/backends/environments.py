@@ -18,6 +18,7 @@ class Environment:
     specs: tuple[str, ...]  # from conda-forge
     cuda: bool = False
     dropped: tuple[str, ...] = ()  # dependencies that the torch side never imports
+    optional: bool = False  # whether it holds no peer, and is installed only if it is named
 
     @property
     def folder(self) -> Path:
@@ -39,6 +40,12 @@ class Environment:
 _PYG = ("python 3.11.*", "numpy ==2.4.6", "pytorch_geometric ==2.7.0")
 _DGL = ("python 3.11.*", "numpy ==1.26.4", "torchdata ==0.7.1", "packaging")
 
+OLD_TORCH = Environment(
+    "old-torch",
+    ("torch-loader",),
+    ("python 3.11.*", "numpy ==1.26.4", "pytorch ==2.1.2 cpu_generic*", "numba", "psutil"),
+    optional=True,
+)
 ENVIRONMENTS = (
     Environment(
         "pyg",
@@ -64,19 +71,23 @@ ENVIRONMENTS = (
         cuda=True,
         dropped=("tensorflow",),
     ),
+    OLD_TORCH,
 )
-PEERS = tuple(dict.fromkeys(name for environment in ENVIRONMENTS for name in environment.backends))
+PEERS = tuple(dict.fromkeys(name for each in ENVIRONMENTS if not each.optional for name in each.backends))
 
 
 def select(names: list[str], cuda: bool | None) -> list[Environment]:
-    """The environments that hold these backends or have these names. None for `cuda` takes both builds."""
+    """The environments that hold these backends or have these names. None for `cuda` takes every kind."""
     for name in names:
         one_of("peer", name, dict.fromkeys([*PEERS, *(environment.name for environment in ENVIRONMENTS)]))
     return [
         each
         for each in ENVIRONMENTS
-        if (each.cuda and each.name in names)
-        or (cuda in (None, each.cuda) and (not names or {each.name.removesuffix("-cuda"), *each.backends} & set(names)))
+        if ((each.cuda or each.optional) and each.name in names)
+        or (
+            (cuda is None or (cuda == each.cuda and not each.optional))
+            and (not names or {each.name.removesuffix("-cuda"), *each.backends} & set(names))
+        )
     ]
 
 

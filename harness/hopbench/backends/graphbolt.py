@@ -121,7 +121,8 @@ class GraphBoltSampler(DglSampler):
         warnings.filterwarnings("ignore", "Unknown item name 'timestamp'")  # though its temporal sampler asks for it
         typed = self.graph.typed
         sets = {name: gb.ItemSet(tuple(own.values()), names=tuple(own)) for name, own in self._columns(seeds).items()}
-        pipeline = gb.ItemSampler(gb.HeteroItemSet(sets) if typed else sets.popitem()[1], self.setup.batch_size)
+        items = gb.HeteroItemSet(sets) if typed and not seeds.untyped else sets.popitem()[1]
+        pipeline = gb.ItemSampler(items, self.setup.batch_size)
         if self.setup.tuned and self.setup.workers:
             pipeline = pipeline.transform(_SeedEachWorker())
         place = self.setup.place
@@ -135,8 +136,11 @@ class GraphBoltSampler(DglSampler):
             for name, rows in own.items()
         }
         keys = ({kind: list(own) for kind, own in by_type.items() if own} for by_type in stores.values())
+        pipeline = self._sampled(pipeline)
+        if self.setup.worker_transform:
+            pipeline = pipeline.transform(self.setup.worker_transform)
         # Workers run the stages before `fetch_feature`, so without one no worker would start.
-        pipeline = self._sampled(pipeline).fetch_feature(
+        pipeline = pipeline.fetch_feature(
             gb.BasicFeatureStore(features), *(own if typed else next(iter(own.values()), []) for own in keys)
         )
         if place.uses_gpu and not place.samples_on_gpu:

@@ -84,6 +84,7 @@ class Peer(Backend):
             reseed=lambda: sampler.seed(setup.seed + FAR_AHEAD - 1),
             close=loaders.clear,  # torch stops a loader's workers when the loader is dropped
             to_blocks=sampler.to_blocks,
+            overwrite=sampler.overwrite,
         )
 
     def proof(self) -> dict[str, Any]:

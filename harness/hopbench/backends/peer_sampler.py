@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from hopbench.backends.base import Setup
+from hopbench.backends.base import Setup, overwrite_features
 from hopbench.backends.translation import Given, Translation
 from hopbench.checks.form import MalformedError
 from hopbench.graphs.graph import Graph
@@ -44,6 +45,10 @@ class PeerSampler(Translation):
     def to_blocks(self, result: Any) -> tuple[list[Block], dict[str, Any]]:
         """What `loader` gave, as a model takes it."""
         return blocks_of(self.to_delivered(result))
+
+    def overwrite(self, result: Any, nodes: Any, update: Callable[[Any], Any]) -> None:
+        """As `Feed.overwrite`."""
+        overwrite_features(self.delivered_parts(result), nodes, update)
 
     def delivered_parts(self, result: Any) -> Any:
         """The tensors and graphs, of what `bare` or `loader` gave, that a GPU placement must put on the GPU."""
@@ -129,4 +134,21 @@ def worker_options(setup: Setup, init: Callable[[int], None] | None) -> dict[str
         "multiprocessing_context": setup.start_method,
         "persistent_workers": setup.tuned,
         "worker_init_fn": init,
+        "timeout": setup.timeout or 0,
     }
+
+
+@dataclass(frozen=True)
+class _Then:
+    first: Callable[[Any], Any]
+    second: Callable[[Any], Any]
+
+    def __call__(self, items: Any) -> Any:
+        return self.second(self.first(items))
+
+
+def with_worker_step(loader: Any, setup: Setup) -> Any:
+    """A torch `DataLoader`, with the set-up's `worker_transform` at the end of its collate function."""
+    if setup.worker_transform:
+        loader.collate_fn = _Then(loader.collate_fn, setup.worker_transform)
+    return loader

@@ -74,7 +74,7 @@ class PygSampler(PeerSampler):
         if seeds.label is not None and self._negatives and self._negatives.is_triplet():
             raise InputError("PyG takes no labels with triplet negatives: leave them out")
         ((name, ids),) = seeds.ids.items()
-        return name if self.graph.typed else None, ids, seeds.time and seeds.time[name]
+        return name if self.graph.typed and not seeds.untyped else None, ids, seeds.time and seeds.time[name]
 
     def bare(self, batches: Sequence[Given]) -> Callable[[], Iterable[Any]]:
         from torch_geometric.sampler import EdgeSamplerInput, NodeSamplerInput
@@ -108,6 +108,7 @@ class PygSampler(PeerSampler):
         # `NeighborLoader` and `LinkNeighborLoader` are these two, with a sampler that they build themselves.
         arguments = (self._data(self.node_rows(), self.edge_rows()), self._sampler, (name, ids) if name else ids)
         options = {"batch_size": self.setup.batch_size, **worker_options(self.setup, choose), **pyg_pinning(self.setup)}
+        options["transform"] = self.setup.worker_transform  # it runs where features are gathered, in the workers
         loader: Iterable[Any] = (
             LinkLoader(*arguments, seeds.label, time, self._negatives, **options)
             if seeds.link_type

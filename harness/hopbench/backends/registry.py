@@ -16,10 +16,11 @@ BUILT_IN = {
     "dgl": "hopbench.backends.dgl:Dgl",
     "graphbolt": "hopbench.backends.graphbolt:GraphBolt",
     "plain-torch": "hopbench.backends.plain_torch:PlainTorch",
+    "torch-loader": "hopbench.backends.torch_loader:TorchLoader",
 }
 # It stands in for the peers on a GPU, and runs elsewhere only if it is named.
 BASELINE = "plain-torch"
-USUAL = tuple(name for name in BUILT_IN if name != BASELINE)
+USUAL = tuple(name for name in BUILT_IN if name not in (BASELINE, "torch-loader"))
 ENTRY_POINTS = "hopbench.backends"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.backends.peer_sampler import PeerSampler, worker_options
+from hopbench.backends.peer_sampler import PeerSampler, with_worker_step, worker_options
 from hopbench.backends.pyg_devices import pyg_pinning, pyg_prefetching
 from hopbench.backends.translation import Given
 from hopbench.graphs.arrays import Array, as_tensor
@@ -160,7 +160,8 @@ class PygBatcher(_Batcher):
     def own_loader(self, data_set: list[Any], **options: Any) -> Iterable[Any]:
         from torch_geometric.loader import DataLoader
 
-        return pyg_prefetching(DataLoader(data_set, **options, **pyg_pinning(self.setup)), self.setup)
+        loader = DataLoader(data_set, **options, **pyg_pinning(self.setup))
+        return pyg_prefetching(with_worker_step(loader, self.setup), self.setup)
 
     def to_batch(self, result: Any) -> Batch:
         self.peer.kernels.add("Batch.from_data_list")
@@ -189,8 +190,11 @@ class DglBatcher(_Batcher):
     def own_loader(self, data_set: list[Any], **options: Any) -> Iterable[Any]:
         import dgl
 
-        loader: Iterable[Any] = dgl.dataloading.GraphDataLoader(data_set, **options)
+        loader: Iterable[Any] = with_worker_step(dgl.dataloading.GraphDataLoader(data_set, **options), self.setup)
         return _Moved(loader, self.setup.device) if self.setup.place.uses_gpu else loader
+
+    def overwrite(self, result: Any, nodes: Any, update: Callable[[Any], Any]) -> None:
+        result[0].apply_nodes(lambda own: {"x": update(own.data["x"])}, nodes)
 
     def to_batch(self, result: Any) -> Batch:
         self.peer.kernels.add("dgl.batch")

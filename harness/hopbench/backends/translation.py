@@ -27,6 +27,7 @@ class Given:
     ids: dict[Any, Any]  # nodes by node type, or two rows of ends under one edge type
     time: Any = None  # by type likewise
     label: Any = None
+    untyped: bool = False  # whether links on a typed graph came without their type, and go to the framework so
 
     @property
     def link_type(self) -> EdgeType | None:
@@ -64,18 +65,24 @@ class Translation:
             self.link_type = seeds.edge_type or self.graph.edge_types[0]
             ids = {self.edge_names[self.link_type]: self.ids([seeds.src, seeds.dst])}
             label = None if seeds.label is None else as_tensor(as_values(seeds.label, "label").copy())
-            return Given(ids, None if seed_time is None else dict.fromkeys(ids, self._time_keys(seed_time)), label)
+            times = None if seed_time is None else dict.fromkeys(ids, self._time_keys(seed_time))
+            return Given(ids, times, label, self.graph.typed and seeds.edge_type is None)
         by_type = (seeds if isinstance(seeds, Mapping) else {self.graph.node_types[0]: seeds}) or {
             self.graph.node_types[0]: []
         }
-        times = seed_time if isinstance(seed_time, Mapping) else dict.fromkeys(by_type, seed_time)
+        own_times = seed_time if isinstance(seed_time, Mapping) else dict.fromkeys(by_type, seed_time)
         return Given(
             {self.node_names[name]: self.ids(own) for name, own in by_type.items()},
-            None if seed_time is None else {self.node_names[name]: self._time_keys(times[name]) for name in by_type},
+            None
+            if seed_time is None
+            else {self.node_names[name]: self._time_keys(own_times[name]) for name in by_type},
         )
 
     def ids(self, values: Any) -> Any:
-        return as_tensor(np.array(values, self.id_dtype))
+        """A tensor of the framework's own, on the GPU if `values` are."""
+        if getattr(values, "is_cuda", False):
+            return self.ids(values.cpu()).to(values.device)
+        return as_tensor(np.array(values.numpy() if hasattr(values, "numpy") else values, self.id_dtype))
 
     def _time_keys(self, given: Any) -> Any:
         """The frameworks take only whole times, so fractional ones are given as keys of the same order."""

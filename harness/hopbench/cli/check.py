@@ -1,7 +1,7 @@
 """`hopbench check`."""
 
 from contextlib import closing
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
@@ -40,7 +40,7 @@ def check(
     from hopbench.report.terminal import console, say
     from hopbench.running.conform import conform
     from hopbench.running.contenders import resolve_all
-    from hopbench.running.destination import new_record, set_aside
+    from hopbench.running.destination import new_record, recorded, set_aside
     from hopbench.sampling.placement import PLACEMENTS
 
     checks, patience = select(words("--check", only) or ()), Patience.of(deadline, limit)
@@ -50,11 +50,9 @@ def check(
     set_aside(path)
     stdout, stderr, interrupted = console(), console(stderr=True), False
     with progress(stderr) as status:
-        results = conform(
-            contenders, checks, patience, record, path, lambda label, name: status(f"{label}: {name}"), placement
-        )
+        found = conform(contenders, checks, patience, lambda label, name: status(f"{label}: {name}"), placement)
         try:
-            with closing(cast(Any, results)):
+            with closing(recorded(found, record, path)) as results:
                 for result in results:
                     own = [cell for cell in record.cells if cell["backend"] == result["backend"]]
                     show_progress_row(stderr, result, own, len(checks))

@@ -10,6 +10,8 @@ import typer
 import hopbench
 from hopbench.cli.check import check
 from hopbench.cli.compare import compare
+from hopbench.cli.doctor import doctor
+from hopbench.cli.hazards import hazards
 from hopbench.cli.info import info
 from hopbench.cli.peers import peers
 from hopbench.cli.report import report
@@ -21,6 +23,8 @@ BAD_INPUT, INTERRUPTED = 2, 130
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(run)
 app.command()(check)
+app.command()(hazards)
+app.command(context_settings={"allow_interspersed_args": False})(doctor)
 app.command()(compare)
 app.command()(report)
 app.command()(info)

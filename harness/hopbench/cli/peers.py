@@ -12,7 +12,9 @@ peers = typer.Typer(help="Install, list and remove the environments of PyG, DGL 
 Names = Annotated[
     list[str] | None,
     typer.Argument(
-        help="pyg-lib, torch-sparse, dgl or graphbolt. Default: all.", metavar="[NAME]...", show_default=False
+        help="pyg-lib, torch-sparse, dgl or graphbolt; or old-torch, for one hazard. Default: the four.",
+        metavar="[NAME]...",
+        show_default=False,
     ),
 ]
 

@@ -1,15 +1,17 @@
 """How a graph reaches another process: as a small handle to a file that both map."""
 
 import os
+import warnings
 import weakref
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import ClassVar, NamedTuple
 
-from hopbench.errors import InputError, ResourceError
+from hopbench.errors import HopbenchWarning, InputError, ResourceError
 from hopbench.graphs import store
 from hopbench.graphs.arrays import read_only
+from hopbench.processes.disk import disk_folder
 from hopbench.processes.limits import require_memory
 from hopbench.processes.memfd import create_memfd
 
@@ -42,7 +44,14 @@ class Backing:
     def anonymous(cls, contents: store.Contents, folder: Path | None, is_graph: bool) -> "Backing":
         """A copy of `contents` in a memfd or in `folder`. It has no name, and vanishes with its last user."""
         fix = "save it with graph.save(path) and open that with load_graph"
-        require_memory(sum(array.nbytes for array in contents.arrays.values()), "sharing this graph", fix)
+        size = sum(array.nbytes for array in contents.arrays.values())
+        try:
+            require_memory(0 if folder else size, "sharing this graph", fix)
+        except ResourceError:
+            if not (folder := disk_folder(size)):
+                raise
+            notice = f"shared memory is short, so workers map this graph from an unnamed file in {folder}"
+            warnings.warn(notice, HopbenchWarning, 2)
         try:
             with TemporaryFile(dir=folder) if folder else open(create_memfd("hopbench-graph"), "wb") as file:
                 store.write(file, contents)

@@ -9,7 +9,7 @@ import torch
 
 from hopbench.errors import InputError, quote
 from hopbench.loading.job import Job
-from hopbench.loading.pipeline import Pipeline
+from hopbench.loading.pipeline import Crew, Pipeline
 from hopbench.loading.schedule import Task
 from hopbench.sampling.batch import each_movable
 from hopbench.sampling.resident import out_of_memory
@@ -26,8 +26,8 @@ class LendingPipeline(Pipeline):
 class CopyingPipeline(Pipeline):
     """Stays one batch ahead: a helper thread pins and copies it, on a side stream, while the consumer works."""
 
-    def __init__(self, job: Job, num_workers: int, start_method: str, prefetch: int, timeout: float) -> None:
-        super().__init__(job, num_workers, start_method, prefetch, timeout)
+    def __init__(self, job: Job, crew: Crew) -> None:
+        super().__init__(job, crew)
         self._stream, self._helper = job.device.new_stream(), ThreadPoolExecutor(1, "hopbench-copier")
         self._stop_helper = Finalize(self, self._helper.shutdown, (False,))
         self._ahead: Future[Any] | None = None

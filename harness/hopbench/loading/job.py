@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from hopbench.errors import HopbenchError, InputError, ResourceError, WorkerError
 from hopbench.loading.schedule import Task
+from hopbench.loading.slots import SlotShortageError
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import BufferPool
@@ -86,16 +87,20 @@ class Job:
 class Worker(Protocol):
     """Runs a job on tasks, and answers them in the order given."""
 
-    abandoned: bool  # another thread sets this to end a wait in `receive`
-
     def submit(self, task: Task) -> None:
         """Queue a task. This never waits."""
 
     def receive(self, number: int) -> Any:
         """The result of the oldest task, which is batch `number`, or its `Failure`.
 
-        Raises WorkerError if the worker has died or stalled.
+        Raises WorkerError if the worker has stalled, or keeps dying.
         """
+
+    def discard(self, number: int) -> None:
+        """`receive` for a result that is no longer wanted."""
+
+    def abandon(self) -> None:
+        """Another thread calls this to end a wait for a result."""
 
     def ask_to_stop(self) -> None: ...
 
@@ -112,7 +117,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException, doing: str, advice: str = "") -> "Failure":
-        if type(error) in (InputError, ResourceError) and isinstance(error, HopbenchError):
+        if type(error) in (InputError, ResourceError, SlotShortageError) and isinstance(error, HopbenchError):
             return cls(type(error), str(error)[:_MOST_CHARACTERS])
         summary = "".join(traceback.format_exception_only(error)).strip().partition("\n")[0][:500]
         trace = "".join(traceback.format_exception(error))[-_MOST_CHARACTERS:]

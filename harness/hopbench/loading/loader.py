@@ -3,21 +3,25 @@
 import math
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import repeat
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hopbench.errors import InputError, flag, one_of, quote, whole_number
+from hopbench.errors import HopbenchWarning, InputError, ResourceError, flag, one_of, quote, whole_number
 from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
 from hopbench.loading.job import Job, Transform
-from hopbench.loading.pipeline import START_METHODS, Pipeline, pickled
+from hopbench.loading.pipeline import START_METHODS, Crew, Pipeline, pickled
 from hopbench.loading.placing import pipeline_class, placed, site_of
-from hopbench.loading.process_worker import ProcessWorker
+from hopbench.loading.restarting import RestartingWorker, Restarts
 from hopbench.loading.schedule import Schedule, Task
+from hopbench.loading.slots import SlotShortageError
+from hopbench.processes.disk import disk_folder
 from hopbench.sampling.base import check_key
 from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.seeds import every_seed, read_seeds, warn_of_dead_ends
@@ -61,6 +65,7 @@ class Loader:
         seed_time: Any = None,
         placement: str | None = None,
         device: Any = None,
+        recover: bool = True,
     ) -> None:
         if isinstance(sampler, GraphCollection):
             sampler = GraphBatcher(sampler)
@@ -81,12 +86,15 @@ class Loader:
             flag("drop_last", drop_last),
         )
         self._seed = check_key("seed", seed)
-        self._num_workers = whole_number("num_workers", num_workers, 0, MAX_WORKERS)
-        self._start_method = one_of("start_method", start_method, START_METHODS)
-        self._prefetch = whole_number("prefetch", prefetch, 1, MAX_PREFETCH)
-        self._timeout = math.inf if timeout is None else float(timeout)
-        site.check(workers=self._num_workers, start_method=start_method)
-        if self._num_workers and start_method != "thread":
+        self._crew = Crew(
+            whole_number("num_workers", num_workers, 0, MAX_WORKERS),
+            one_of("start_method", start_method, START_METHODS),
+            whole_number("prefetch", prefetch, 1, MAX_PREFETCH),
+            math.inf if timeout is None else float(timeout),
+            Restarts(flag("recover", recover)),
+        )
+        site.check(workers=self._crew.size, start_method=start_method)
+        if self._crew.size and start_method != "thread":
             pickled(worker_transform, "worker_transform")
         warn_of_dead_ends(self._schema, spec, self._schedule.seeds)
         gpu, blank = site.open() if site.placement.uses_gpu else None, self._schedule.seeds.take(np.arange(0))
@@ -115,24 +123,33 @@ class Loader:
     def worker_pids(self) -> list[int]:
         """The worker processes that have been started."""
         workers = self._pipeline.workers if self._pipeline else []
-        return [worker.pid for worker in workers if isinstance(worker, ProcessWorker)]
+        return [pid for worker in workers[:] if isinstance(worker, RestartingWorker) and (pid := worker.pid)]
+
+    @property
+    def restarts(self) -> int:
+        """How many worker processes have died and been replaced."""
+        return self._crew.restarts.count
 
     def __len__(self) -> int:
         return self._schedule.num_batches
 
     def __iter__(self) -> Iterator[Any]:
         seed, (epoch, start) = self._seed, self._upcoming
-        tasks = self._schedule.tasks(seed, epoch, start)
+        tasks: Iterator[Task] = iter(())
         if start < len(self):
-            self._with_pipeline(lambda pipeline: pipeline.begin(tasks, len(self) - start))
+            tasks = self._with_pipeline(lambda pipeline: self._begin(pipeline, seed, epoch, start))
         self._position, self._upcoming = (epoch, start), (epoch + 1, 0)
         return self._batches(tasks, seed, epoch, start)
+
+    def _begin(self, pipeline: Pipeline, seed: int, epoch: int, start: int) -> Iterator[Task]:
+        pipeline.begin(tasks := self._schedule.tasks(seed, epoch, start), len(self) - start)
+        return tasks
 
     def _batches(self, tasks: Iterator[Task], seed: int, epoch: int, number: int) -> Iterator[Any]:
         def fetch(pipeline: Pipeline) -> Any:
             nonlocal tasks
             if pipeline.tasks is not tasks:  # another loop, or `close`, came in between
-                pipeline.begin(tasks := self._schedule.tasks(seed, epoch, number), len(self) - number)
+                tasks = self._begin(pipeline, seed, epoch, number)
             return pipeline.next()
 
         def deliver() -> Any:
@@ -162,16 +179,27 @@ class Loader:
     def _with_pipeline(self, action: Callable[[Pipeline], Any]) -> Any:
         """Run `action` on started workers. Any exception, Ctrl-C too, stops them: their state is unknown."""
         with self._lock:
-            try:
-                if self._pipeline is None or self._pipeline.pid != os.getpid():
-                    self._job.site.check()  # this may be a fork
-                    self._pipeline = pipeline_class(self._job.site, self._num_workers)(
-                        self._job, self._num_workers, self._start_method, self._prefetch, self._timeout
-                    )
-                return action(self._pipeline)
-            except BaseException:
-                self.close()
-                raise
+            while True:
+                try:
+                    if self._pipeline is None or self._pipeline.pid != os.getpid():
+                        self._job.site.check()  # this may be a fork
+                        self._pipeline = pipeline_class(self._job.site, self._crew.size)(self._job, self._crew)
+                    return action(self._pipeline)
+                except SlotShortageError as shortage:
+                    self.close()
+                    self._spill(shortage)
+                except BaseException:
+                    self.close()
+                    raise
+
+    def _spill(self, shortage: SlotShortageError) -> None:
+        """From now on, use as little memory as workers can."""
+        if self._crew.spilled or not self._crew.restarts.allowed:
+            raise ResourceError(f"{shortage}: use fewer workers or smaller batches, or hold fewer") from None
+        self._crew = replace(self._crew, spilled=True, prefetch=1, folder=disk_folder())
+        place = f", and passes batches through unnamed files in {self._crew.folder}" * bool(self._crew.folder)
+        notice = f"shared memory is short ({shortage}), so this loader now prefetches one batch a worker{place}"
+        warnings.warn(notice, HopbenchWarning, 2)
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next loop this epoch. A position that `load_state_dict` set within it is kept."""
@@ -223,7 +251,7 @@ class Loader:
         """Stop the workers. Batches stay valid, and another loop starts new workers."""
         if pipeline := self._pipeline:
             for worker in pipeline.workers[:]:
-                worker.abandoned = True
+                worker.abandon()
         with self._lock:
             pipeline, self._pipeline = self._pipeline, None
             if pipeline is not None:

@@ -6,16 +6,19 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import cycle, islice
 from multiprocessing.util import Finalize
+from pathlib import Path
 from typing import Any
 
 from hopbench.errors import InputError, ResourceError
 from hopbench.loading.global_streams import borrowed_globals
 from hopbench.loading.job import Failure, Job, Worker
 from hopbench.loading.process_worker import ProcessWorker
+from hopbench.loading.restarting import RestartingWorker, Restarts
 from hopbench.loading.schedule import Task
 from hopbench.loading.thread_worker import ThreadWorker
 from hopbench.sampling.buffers import BufferPool
@@ -37,46 +40,60 @@ def pickled(value: object, what: str) -> bytes:
         ) from error
 
 
+@dataclass(frozen=True)
+class Crew:
+    """How a loader's workers are run."""
+
+    size: int
+    start_method: str
+    prefetch: int
+    timeout: float
+    restarts: Restarts
+    spilled: bool = False  # whether memory has run short, so that the prefetch is 1
+    folder: Path | None = None  # where the slots then are, if there is a disk
+
+
 class Pipeline:
     """Started workers, each with up to `prefetch` tasks. With no workers, tasks run as they are asked for."""
 
-    def __init__(self, job: Job, num_workers: int, start_method: str, prefetch: int, timeout: float) -> None:
+    def __init__(self, job: Job, crew: Crew) -> None:
         self.pid = os.getpid()
         self.tasks: Iterator[Task] = iter(())
         self.workers: list[Worker] = []
-        self._job, self._buffers, self._depth = job, BufferPool(), num_workers * prefetch
+        self._job, self._buffers, self._depth = job, BufferPool(), crew.size * crew.prefetch
         self._run = job.runner()
         self._pending: deque[tuple[Worker, int]] = deque()
         # This runs when the pipeline is collected, and at exit before multiprocessing joins its children.
         self._stop = Finalize(self, _stop, (self.workers,), exitpriority=10)
         try:
-            if num_workers:
-                self._start(num_workers, start_method, timeout)
+            if crew.size:
+                self._start(crew)
         except BaseException:
             self._stop()
             raise
         self._turns = cycle(tuple(self.workers))
 
-    def _start(self, num_workers: int, start_method: str, timeout: float) -> None:
-        names = [f"worker {number}" for number in range(num_workers)]
+    def _start(self, crew: Crew) -> None:
+        names, start_method = [f"worker {number}" for number in range(crew.size)], crew.start_method
         if start_method != "thread" and multiprocessing.current_process().daemon:
             raise InputError("a daemonic process cannot start worker processes: use start_method='thread'")
         if start_method in ("thread", "fork"):
             self._job.load_kernels()
         if start_method == "thread":
-            self.workers.extend(ThreadWorker(name, self._job, timeout) for name in names)
+            self.workers.extend(ThreadWorker(name, self._job, crew.timeout) for name in names)
         else:
             job = pickled(replace(self._job, device=None), "the sampler")
-            try:
-                self.workers.extend(ProcessWorker(name, job, start_method, timeout, self._buffers) for name in names)
-            except (OSError, EOFError) as error:
-                raise _shortage(error) from error
+            with _refusals_explained():
+                for name in names:
+                    start = partial(ProcessWorker, name, job, start_method, crew.timeout, self._buffers, crew.folder)
+                    self.workers.append(RestartingWorker(start, crew.restarts, can_spill=not crew.spilled))
 
     def begin(self, tasks: Iterator[Task], count: int) -> None:
         """Drop what is left of earlier tasks, and start on these, which number `count`."""
         while self._pending:
             worker, number = self._pending.popleft()
-            worker.receive(number)
+            with _refusals_explained():
+                worker.discard(number)
         self.tasks = tasks
         self._refill()
 
@@ -94,10 +111,8 @@ class Pipeline:
             with borrowed_globals(task.key) if self._job.runs_user_code else nullcontext():
                 return self._run(task)
         worker, number = self._pending.popleft()
-        try:
+        with _refusals_explained():
             result = worker.receive(number)
-        except OSError as error:
-            raise _shortage(error) from error
         if isinstance(result, Failure):
             raise result.kind(result.message)
         self._refill()
@@ -106,18 +121,20 @@ class Pipeline:
     def _refill(self) -> None:
         for task in islice(self.tasks, self._depth - len(self._pending)):
             worker = next(self._turns)
-            try:
+            with _refusals_explained():
                 worker.submit(task)
-            except OSError as error:
-                raise _shortage(error) from error
             self._pending.append((worker, task.number))
 
 
-def _shortage(error: Exception) -> ResourceError:
-    return ResourceError(
-        f"the system refused the loader's workers ({error}): use fewer workers or less prefetch, or raise "
-        "the limits that `ulimit -a` shows"
-    )
+@contextmanager
+def _refusals_explained() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError) as error:
+        raise ResourceError(
+            f"the system refused the loader's workers ({error}): use fewer workers or less prefetch, or raise "
+            "the limits that `ulimit -a` shows"
+        ) from error
 
 
 def _stop(workers: list[Worker]) -> None:

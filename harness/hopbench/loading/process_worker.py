@@ -12,14 +12,15 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing import resource_tracker
+from pathlib import Path
 from typing import Any
 
-from hopbench.errors import WorkerError
 from hopbench.loading.job import BUSY_TIMEOUTS, Failure, abandoned_error, stall_error
 from hopbench.loading.schedule import Task
 from hopbench.loading.serve import MOST_BYTES, STACK_SIGNAL, Order, serve
 from hopbench.loading.slots import Slot
 from hopbench.processes.endings import describe_exit
+from hopbench.processes.janitor import tidy_after_fork_server
 from hopbench.processes.lifeline import Lifeline, close_on_fork
 from hopbench.processes.limits import out_of_memory_kills
 from hopbench.processes.memfd import create_memfd
@@ -30,6 +31,14 @@ from hopbench.sampling.buffers import BufferPool
 # How many of one worker's slots the consumer may hold. Beyond that, batches are copied out. A plain loop
 # holds two batches while it fetches, and the third allows for one that is kept.
 MOST_HELD = 3
+
+
+class WorkerDiedError(Exception):
+    """It never reaches the user: the worker is replaced, or this becomes a WorkerError with the `advice`."""
+
+    def __init__(self, event: str, advice: str, in_start_up: bool, out_of_memory: bool) -> None:
+        super().__init__(event)
+        self.advice, self.in_start_up, self.out_of_memory = advice, in_start_up, out_of_memory
 
 
 @contextmanager
@@ -48,13 +57,16 @@ def _interrupts_blocked(start_method: str) -> Iterator[None]:
 
 
 class ProcessWorker:
-    """A `Worker` that is a process. `job` is a pickled `Job`."""
+    """One process of a `RestartingWorker`. `job` is a pickled `Job`. Given a `folder`, the slots are files there."""
 
-    def __init__(self, name: str, job: bytes, start_method: str, timeout: float, copies: BufferPool) -> None:
+    def __init__(
+        self, name: str, job: bytes, start_method: str, timeout: float, copies: BufferPool, folder: Path | None
+    ) -> None:
         self._name, self._start_method, self._timeout, self._copies = name, start_method, timeout, copies
+        self._folder = folder
         self._slots: list[Slot] = []
         self._queued: deque[Slot] = deque()
-        self._answered = self.abandoned = False
+        self._answered = self._abandoned = False
         self._memory_kills = out_of_memory_kills()
         with ExitStack() as kept, ExitStack() as passing:
             # Packets, so that a message arrives whole or not at all, whenever the worker dies.
@@ -78,6 +90,8 @@ class ProcessWorker:
             with suppress(ProcessLookupError):
                 lifeline.tie(self.pid)
             self._resources = kept.pop_all()
+        if start_method == "forkserver":
+            tidy_after_fork_server()
         self._poller = select.poll()
         self._poller.register(self._socket, select.POLLIN)
 
@@ -88,11 +102,11 @@ class ProcessWorker:
             place = len(self._slots) if slot is None else self._slots.index(slot)
             if slot:
                 slot.close()
-            self._slots[place : place + 1] = [slot := Slot()]
+            self._slots[place : place + 1] = [slot := Slot(self._folder)]
             descriptors.append(slot.file.fileno())
         slot.put_seeds(seeds := pickle.dumps(task.seeds, protocol=4))
         self._queued.append(slot)
-        order = Order(task.number, task.key, self._slots.index(slot), len(seeds))
+        order = Order(task.number, task.key, self._slots.index(slot), len(seeds), self._folder is not None)
         with suppress(ConnectionError):  # a death is reported by `receive`, in the order of the batches
             self._send(pickle.dumps(order), descriptors)
 
@@ -114,7 +128,7 @@ class ProcessWorker:
         while not self._poller.poll(TICK * 1000):
             if self._process.exitcode is not None and not self._poller.poll(0):
                 raise self._death(number)
-            if self.abandoned:
+            if self._abandoned:
                 raise abandoned_error(number)
             if self._timeout == math.inf:
                 continue  # a peer's interpreter, where there is no timeout, may lack the psutil that a watch needs
@@ -125,24 +139,30 @@ class ProcessWorker:
             if reason := watch.check():
                 stack = self._stacks.request(self.pid, STACK_SIGNAL)
                 raise stall_error(f"{self._name} (pid {self.pid})", number, reason, stack)
-        with suppress(ConnectionError):
-            if message := self._socket.recv(MOST_BYTES):
-                return message
+        for _ in range(2):  # a death with orders unread is reported once, ahead of the answers that it left
+            with suppress(ConnectionError):
+                if message := self._socket.recv(MOST_BYTES):
+                    return message
         raise self._death(number)
 
-    def _death(self, number: int) -> WorkerError:
+    def _death(self, number: int) -> WorkerDiedError:
         self._process.join(5)
         code = self._process.exitcode
         ending = "closed its connection" if code is None else describe_exit(code, self._memory_kills)
         advice = "Use num_workers=0 to see whether worker_transform is the cause"
-        if "memory" in ending:
-            advice = "Use fewer workers, less prefetch or smaller batches"
-        elif code == 1 and not self._answered and self._start_method != "fork":
+        in_start_up = code == 1 and not self._answered and self._start_method != "fork"
+        if out_of_memory := "memory" in ending:
+            advice = "Use fewer workers or smaller batches"
+        elif in_start_up:
             advice = (
                 f"Under {self._start_method}, each worker imports the main script: keep that in a file, with "
                 "its work under `if __name__ == '__main__':`, or use start_method='thread'"
             )
-        return WorkerError(f"{self._name} (pid {self.pid}) {ending} before batch {number} was done. {advice}")
+        event = f"{self._name} (pid {self.pid}) {ending} before batch {number} was done"
+        return WorkerDiedError(event, advice, in_start_up, out_of_memory)
+
+    def abandon(self) -> None:
+        self._abandoned = True
 
     def ask_to_stop(self) -> None:
         self._socket.close()

@@ -33,6 +33,7 @@ class Order(NamedTuple):
     key: int
     slot: int
     seed_bytes: int
+    on_disk: bool
 
 
 def serve(connection: socket.socket, forked: bool) -> None:
@@ -71,7 +72,7 @@ def _answer_orders(connection: socket.socket, job: Job | Failure, forked: bool) 
         if descriptors:
             if order.slot in slots:
                 slots[order.slot].close()
-            slots[order.slot] = SlotWriter(descriptors[0])
+            slots[order.slot] = SlotWriter(descriptors[0], order.on_disk)
         try:
             answer = job if isinstance(job, Failure) else _fill(slots[order.slot], job, order, buffers)
         except Exception as error:

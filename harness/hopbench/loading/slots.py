@@ -1,11 +1,12 @@
 """Slots: the reused shared memory through which a worker process gets seeds and returns a batch.
 
-A slot is a memfd, so it takes nothing from /dev/shm and leaves no file behind. The consumer writes a
-task's seeds at its start. The worker reads them, fills the slot with the result's arrays and its pickle,
-and answers with a `Parcel` that says where those are.
+A slot is a memfd or, when memory is short, a file with no name. So it takes nothing from /dev/shm and leaves
+nothing behind. The consumer writes a task's seeds at its start. The worker reads them, fills the slot with
+the result's arrays and its pickle, and answers with a `Parcel` that says where those are.
 """
 
 import ctypes
+import errno
 import io
 import mmap
 import os
@@ -14,17 +15,28 @@ import sys
 import weakref
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 
-from hopbench.errors import InputError
+from hopbench.errors import InputError, ResourceError
 from hopbench.graphs.arrays import Array
+from hopbench.processes.disk import has_room
 from hopbench.processes.lifeline import close_on_fork
+from hopbench.processes.limits import available_memory, format_bytes, total_memory
 from hopbench.processes.memfd import create_memfd
 from hopbench.sampling.buffers import BufferPool, require_for_batch, shortage
 
 _ALIGNMENT = 64
+# Slots leave this much memory to the rest of the program. Growth below the second figure is not worth a check.
+_HEADROOM, _SLIGHT = 64 << 20, 256 << 10
+_NO_ROOM = (errno.ENOMEM, errno.ENOSPC)
+
+
+class SlotShortageError(ResourceError):
+    """Slots cannot stay in memory. The loader catches this, and goes on with fewer of them, on disk."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +72,12 @@ def _map(descriptor: int) -> Any:
 
 
 class Slot:
-    """The consumer's side."""
+    """The consumer's side. It is in memory, unless a folder is given."""
 
-    def __init__(self) -> None:
-        self.file = close_on_fork(os.fdopen(create_memfd("hopbench-slot"), "rb+", 0))
+    def __init__(self, folder: Path | None) -> None:
+        self.file = close_on_fork(
+            TemporaryFile(buffering=0, dir=folder) if folder else open(create_memfd("hopbench-slot"), "rb+", 0)  # noqa: SIM115
+        )
         # A child that was forked while the slot was held may read that batch for good, so it is not reused.
         self.retired = False
         self._mapping: Any = None
@@ -81,7 +95,7 @@ class Slot:
             while written < len(data):
                 written += os.pwrite(self.file.fileno(), data[written:], written)
         except OSError as error:
-            raise shortage(len(data), error) from error
+            raise _refusal(len(data), error) from error
 
     def open(self, parcel: Parcel, copy_to: BufferPool | None) -> Any:
         """The result in this slot. Its arrays hold the slot, unless they are copied to `copy_to`."""
@@ -105,8 +119,8 @@ class Slot:
 class SlotWriter:
     """The worker's side. It is an allocator for the kernels, so they write straight into the slot."""
 
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self, descriptor: int, on_disk: bool) -> None:
+        self._descriptor, self._on_disk = descriptor, on_disk
         self._bytes: Array = np.empty(0, np.uint8)
         self._reserved = self._used = 0
         self._taken: dict[tuple[int, int], int] = {}  # each array's address and size, and its place
@@ -130,16 +144,27 @@ class SlotWriter:
 
     def _reserve(self, size: int) -> None:
         """Allocate pages before they are written, so that a shortage is an error and never a SIGBUS."""
-        require_for_batch(size - self._reserved)
         try:
+            if size - self._reserved > _SLIGHT:
+                self._require_room(size)
             os.posix_fallocate(self._descriptor, self._reserved, size - self._reserved)
             if size > len(self._bytes):
                 # The part beyond `size` is a hole, and costs nothing. It makes mapping again rare.
                 os.ftruncate(self._descriptor, 2 * size)
                 self._bytes = np.frombuffer(mmap.mmap(self._descriptor, 0), np.uint8)
         except OSError as error:
-            raise shortage(size, error) from error
+            raise _refusal(size, error) from error
         self._reserved = size
+
+    def _require_room(self, size: int) -> None:
+        """The kernel would grant the memory and then kill a process for it, or let a disk be filled."""
+        growth = size - self._reserved
+        if size > total_memory():  # no model could use such a batch, wherever it is
+            require_for_batch(size)
+        if self._on_disk and not has_room(self._descriptor, growth):
+            raise OSError(errno.ENOSPC, "memory is short, and so is the disk for temporary files")
+        if not self._on_disk and growth + _HEADROOM > (available := available_memory()):
+            raise SlotShortageError(f"a batch needs {format_bytes(size)}, and {format_bytes(available)} is available")
 
     def finish(self, result: object) -> Parcel:
         """Pickle `result` into the slot. Arrays that came from `take` stay where they are."""
@@ -161,6 +186,11 @@ class SlotWriter:
 
     def close(self) -> None:
         os.close(self._descriptor)
+
+
+def _refusal(size: int, error: OSError) -> ResourceError:
+    refusal = shortage(size, error)
+    return SlotShortageError(str(refusal).rpartition(": ")[0]) if error.errno in _NO_ROOM else refusal
 
 
 class _Pickler(pickle.Pickler):

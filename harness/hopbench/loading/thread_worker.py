@@ -22,7 +22,7 @@ class ThreadWorker:
         self._name, self._timeout = name, timeout
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._stopping = self.abandoned = False
+        self._stopping = self._abandoned = False
         self._thread = threading.Thread(
             target=self._serve, args=(job.worker_runner(),), name="hopbench-worker", daemon=True
         )
@@ -54,11 +54,17 @@ class ThreadWorker:
         while True:
             with suppress(queue.Empty):
                 return self._results.get(timeout=TICK)
-            if self.abandoned:
+            if self._abandoned:
                 raise abandoned_error(number)
             if reason := watch.check():
                 stack = "".join(traceback.format_stack(sys._current_frames()[ident]))
                 raise stall_error(f"{self._name} (a thread)", number, reason, stack)
+
+    def discard(self, number: int) -> None:
+        self.receive(number)
+
+    def abandon(self) -> None:
+        self._abandoned = True
 
     def ask_to_stop(self) -> None:
         self._stopping = True

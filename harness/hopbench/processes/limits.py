@@ -1,5 +1,6 @@
 """What this process may use: memory and cores, with a container's limits counted."""
 
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,17 +30,35 @@ def read_counters(path: str | Path) -> dict[str, int]:
     return counters
 
 
-def available_memory() -> int:
-    """Bytes that can be allocated without swapping or meeting the out-of-memory killer."""
-    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    available = read_counters("/proc/meminfo").get("MemAvailable", total)
+def _machine_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def _memory_limits() -> Iterator[tuple[Path, int]]:
+    """Each cgroup of this process's that allows less than the machine has, with its limit."""
     for folder in _cgroup_folders("memory"):
         limit = _read(folder / "memory.max") or _read(folder / "memory.limit_in_bytes")
-        used = _read(folder / "memory.current") or _read(folder / "memory.usage_in_bytes")
-        if limit.isdigit() and used.isdigit() and int(limit) < total:
+        if limit.isdigit() and int(limit) < _machine_memory():
+            yield folder, int(limit)
+
+
+def memory_limit() -> int | None:
+    """The container's limit in bytes, if it is below what the machine has."""
+    return min((limit for _, limit in _memory_limits()), default=None)
+
+
+def total_memory() -> int:
+    return memory_limit() or _machine_memory()
+
+
+def available_memory() -> int:
+    """Bytes that can be allocated without swapping or meeting the out-of-memory killer."""
+    available = read_counters("/proc/meminfo").get("MemAvailable", _machine_memory())
+    for folder, limit in _memory_limits():
+        if (used := _read(folder / "memory.current") or _read(folder / "memory.usage_in_bytes")).isdigit():
             stat = read_counters(folder / "memory.stat")
             cache = sum(stat.get(f"total_{n}", stat.get(n, 0)) for n in ("active_file", "inactive_file"))
-            available = min(available, int(limit) - int(used) + cache)
+            available = min(available, limit - int(used) + cache)
     return max(available, 0)
 
 
@@ -51,15 +70,20 @@ def require_memory(size: int, what: str, fix: str) -> None:
         )
 
 
-def usable_cores() -> float:
-    """Cores in this process's affinity mask, or its CPU quota where that is lower."""
-    cores = float(len(os.sched_getaffinity(0)))
+def cpu_quota() -> float | None:
+    """The cores' worth of time that the container allows, if it has a limit."""
+    quotas = []
     for folder in _cgroup_folders("cpu"):
         both = _read(folder / "cpu.max").split()
         quota, period = both or (_read(folder / "cpu.cfs_quota_us"), _read(folder / "cpu.cfs_period_us"))
         if quota.isdigit() and period.isdigit():
-            cores = min(cores, int(quota) / int(period))
-    return cores
+            quotas.append(int(quota) / int(period))
+    return min(quotas, default=None)
+
+
+def usable_cores() -> float:
+    """Cores in this process's affinity mask, or its CPU quota where that is lower."""
+    return min(float(len(os.sched_getaffinity(0))), cpu_quota() or math.inf)
 
 
 def out_of_memory_kills() -> int:

@@ -1,6 +1,7 @@
 """Getting the Python stacks of another process that may be stuck anywhere, even in C with the GIL held."""
 
 import os
+import re
 import signal
 import time
 
@@ -10,12 +11,14 @@ from hopbench.processes.memfd import create_memfd
 _PATIENCE = 2.0
 _SETTLE = 0.05
 _MOST_BYTES = 20_000
+_FATAL = "Fatal Python error: "
 
 
 class StackFile:
     """An anonymous file for other processes' `faulthandler` to write to."""
 
     def __init__(self) -> None:
+        self._asked: list[tuple[int, int]] = []  # the parts of it that answer a request
         self._file = close_on_fork(os.fdopen(create_memfd("hopbench-stacks"), "ab+", 0))
 
     def fileno(self) -> int:
@@ -42,5 +45,15 @@ class StackFile:
             previous, end = end, os.fstat(self.fileno()).st_size
             if start < end == previous:
                 break
+        self._asked.append((start, end))
         text = os.pread(self.fileno(), min(end - start, _MOST_BYTES), start).decode(errors="replace")
         return text.strip() or "(no stack: the process did not answer)"
+
+    def crashes(self) -> str:
+        """The stacks that processes wrote unasked, as they died of a signal."""
+        starts, ends = zip(*self._asked, (os.fstat(self.fileno()).st_size, 0), strict=True)
+        gaps = zip((0, *ends), starts, strict=False)
+        text = b"".join(os.pread(self.fileno(), min(end - start, _MOST_BYTES), start) for start, end in gaps)
+        dumps = re.sub(r"\nExtension modules: .*", "", text.decode(errors="replace")).split(_FATAL)[1:]
+        distinct = {re.sub(r"0x\w+", "", dump.strip()): dump.strip() for dump in dumps}  # workers often crash alike
+        return "\n\n".join(_FATAL + dump for dump in distinct.values())[:_MOST_BYTES]

@@ -2,9 +2,7 @@
 
 import json
 import os
-import secrets
 import select
-import signal
 import socket
 import subprocess
 import time
@@ -14,24 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import psutil
-
 from hopbench.errors import check_seconds
-from hopbench.processes.channel import CHANNEL_VARIABLE, STACKS_VARIABLE, Message, encode
+from hopbench.processes.channel import CHANNEL_VARIABLE, Message, encode
 from hopbench.processes.endings import describe_exit
+from hopbench.processes.evidence import Evidence
+from hopbench.processes.family import Family
 from hopbench.processes.lifeline import Lifeline
 from hopbench.processes.limits import out_of_memory_kills
-from hopbench.processes.stacks import StackFile
-from hopbench.processes.tree import Tree, is_alive, named_semaphores
 from hopbench.processes.watch import TICK, Watch
-
-# A signal that is ignored by default, so that sending it can harm no process.
-_STACK_SIGNAL = signal.SIGURG
-# Every descendant inherits this variable, which finds even those that left the group and lost their parent.
-_MARK_VARIABLE = "HOPBENCH_SUPERVISED"
-_STARTUP = str(Path(__file__).with_name("startup"))
-_OUTPUT_BYTES = 6_000
-_MOST_STACKS = 40
 
 
 @dataclass(frozen=True)
@@ -42,24 +30,28 @@ class Patience:
     limit: float = 600.0  # in any case
 
     @classmethod
-    def of(cls, deadline: float | None, limit: float | None) -> "Patience":
-        """From the two flags. A default gives way to the flag that was given."""
-        deadline = cls.deadline if deadline is None else check_seconds("--deadline", deadline)
+    def of(cls, deadline: float | None, limit: float | None, usual: float | None = None) -> "Patience":
+        """From the two flags, and a command's `usual` deadline. A default gives way to the flag that was given."""
+        deadline = (usual or cls.deadline) if deadline is None else check_seconds("--deadline", deadline)
         limit = max(cls.limit, deadline) if limit is None else check_seconds("--limit", limit)
         return cls(min(deadline, limit), limit)
 
     @property
     def flags(self) -> tuple[str, ...]:
         """The flags that give this."""
-        return tuple(f"--{name}={value:g}" for name, value in vars(self).items() if value != getattr(Patience, name))
+        return self.flags_beside(Patience.deadline)
+
+    def flags_beside(self, usual: float) -> tuple[str, ...]:
+        defaults = vars(Patience(usual))
+        return tuple(f"--{name}={value:g}" for name, value in vars(self).items() if value != defaults[name])
 
 
 class ChildLostError(Exception):
     """The child ended or stopped making progress. `verdict` is `crashed`, `failed` or `hung`."""
 
-    def __init__(self, verdict: str, reason: str, output: str, stacks: str = "") -> None:
+    def __init__(self, verdict: str, reason: str, evidence: Evidence) -> None:
         super().__init__(reason)
-        self.verdict, self.reason, self.output, self.stacks = verdict, reason, output, stacks
+        self.verdict, self.reason, self.evidence = verdict, reason, evidence
 
 
 class Child:
@@ -69,26 +61,19 @@ class Child:
     """
 
     def __init__(self, command: Sequence[str], environment: Mapping[str, str], patience: Patience) -> None:
-        self._patience, self._mark = patience, secrets.token_hex(8)
-        self._received = self._output = b""
+        self._patience, self._received = patience, b""
         self.note = ""  # what the child last said that it was doing
         self._memory_kills = out_of_memory_kills()
         with ExitStack() as kept, ExitStack() as passing:
             self._socket, theirs = socket.socketpair()
             kept.enter_context(self._socket)
             passing.enter_context(theirs)
-            self._stacks = kept.enter_context(closing(StackFile()))
+            self.family = kept.enter_context(closing(Family()))
             lifeline = kept.enter_context(closing(Lifeline()))
-            own = {
-                "PYTHONPATH": os.pathsep.join(filter(None, [_STARTUP, environment.get("PYTHONPATH")])),
-                "PYTHONUNBUFFERED": "1",
-                CHANNEL_VARIABLE: str(theirs.fileno()),
-                STACKS_VARIABLE: f"/proc/{os.getpid()}/fd/{self._stacks.fileno()}",
-                _MARK_VARIABLE: self._mark,
-            }
+            own = {"PYTHONUNBUFFERED": "1", CHANNEL_VARIABLE: str(theirs.fileno())}
             self._process = subprocess.Popen(
                 command,
-                env={**environment, **own},
+                env=self.family.environment(environment) | own,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -100,7 +85,8 @@ class Child:
             assert self._process.stdout
             self._pipe = kept.enter_context(self._process.stdout).fileno()
             self._resources = kept.pop_all()
-        self.tree = Tree(self.pid)
+        self.family.adopt(self.pid)
+        self.tree = self.family.tree
         # When memory runs out, the kernel should take this child and not us, or anything else of the user's.
         with suppress(OSError):
             Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
@@ -136,13 +122,32 @@ class Child:
                 self._drain()
                 if b"\n" not in self._received:
                     reason = f"the process {describe_exit(code, self._memory_kills)}"
-                    raise ChildLostError("crashed" if code < 0 else "failed", reason, self.output)
+                    raise ChildLostError("crashed" if code < 0 else "failed", reason, self.family.evidence(code))
             elif time.monotonic() - last_tick >= TICK:
                 last_tick = time.monotonic()
                 if each_tick:
                     each_tick()
                 if stalled := watch.check():
-                    raise ChildLostError("hung", f"the process tree {stalled}", self.output, self.stacks())
+                    raise ChildLostError("hung", f"the process tree {stalled}", self.family.evidence(stall=stalled))
+
+    def evidence(self, traceback: str) -> Evidence:
+        """What is known, after the child has replied with an error."""
+        self._drain()
+        return self.family.evidence(error=traceback)
+
+    def dismiss(self, each_tick: Callable[[], None] | None = None) -> None:
+        """Hang up, and wait for the child to end as a program does. Raises ChildLostError unless all went well."""
+        self._socket.shutdown(socket.SHUT_WR)
+        try:
+            self.receive(each_tick)
+        except ChildLostError as error:
+            if error.evidence.code != 0:
+                raise
+
+    def kill_alone(self) -> None:
+        """Send SIGKILL to the child, and to nothing that came of it."""
+        self._process.kill()
+        self._process.wait()
 
     def _watch(self) -> Watch:
         # Walking the tree takes a millisecond or so, which a child that was heard from just now is spared.
@@ -164,7 +169,7 @@ class Child:
             if not data:
                 self._poller.unregister(descriptor)
             elif descriptor == self._pipe:
-                self._output = (self._output + data)[-_OUTPUT_BYTES:]
+                self.family.hear(data)
             else:
                 self._received += data
         return bool(ready)
@@ -174,43 +179,10 @@ class Child:
             if not self._pump(0):
                 return
 
-    @property
-    def output(self) -> str:
-        """The end of what the tree has printed."""
-        return self._output.decode(errors="replace").strip()
-
-    def stacks(self) -> str:
-        """The Python stacks of every process in the tree."""
-        sections = []
-        for process in self._everyone()[:_MOST_STACKS]:
-            with suppress(psutil.Error):
-                title = f"process {process.pid} ({process.status()}, child of {process.ppid()})"
-                sections.append(f"{title}\n{self._stacks.request(process.pid, _STACK_SIGNAL)}")
-        return "\n\n".join(sections)
-
-    def _everyone(self) -> list[psutil.Process]:
-        found = dict.fromkeys(self.tree.members())
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                if process.environ().get(_MARK_VARIABLE) == self._mark and is_alive(process):
-                    found[process] = None
-        return list(found)
-
     def close(self) -> None:
         """Kill the child and every process that came of it, and wait until they are gone."""
-        give_up = time.monotonic() + 10
-        everyone = self._everyone()
-        semaphores = named_semaphores(everyone)
-        self._resources.close()  # the lifeline takes the whole group at once, so none can fork meanwhile
-        while everyone and time.monotonic() < give_up:
-            for process in everyone:
-                with suppress(psutil.Error):
-                    process.kill()
-            time.sleep(0.02)
-            everyone = self._everyone()
-        for path in semaphores:  # the process that would have removed them died with the rest
-            with suppress(OSError):
-                path.unlink()
+        with self._resources:
+            self.family.kill(all_at_once=self.pid)
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
 

@@ -1,6 +1,7 @@
 """Probes of a process and all its descendants."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,7 @@ class Tree:
         self._seen: dict[psutil.Process, float] = {}  # each member, and the work it had done
         self._marked: set[psutil.Process] = set()
         self._probed = False
+        self.every_pid = {pid}  # of the members, living and dead
         with suppress(psutil.Error):
             self._seen[psutil.Process(pid)] = 0.0
 
@@ -45,6 +47,7 @@ class Tree:
                     covered.update(process.children(recursive=True))
         for process in sorted(covered, key=lambda process: process.pid):
             self._seen.setdefault(process, 0.0)
+            self.every_pid.add(process.pid)
         self._seen = {process: done for process, done in self._seen.items() if is_alive(process)}
         return list(self._seen)
 
@@ -91,14 +94,22 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def named_semaphores(processes: Iterable[psutil.Process]) -> list[Path]:
+def own_shared_files(processes: Sequence[psutil.Process], earlier: Iterable[int]) -> list[Path]:
+    """What these processes, and the ended ones among `earlier`, would leave in /dev/shm if they were killed."""
+    pids = {process.pid for process in processes} | {pid for pid in earlier if not psutil.pid_exists(pid)}
+    marks = [Path(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}") for pid in pids]  # LLVM's OpenMP makes these
+    return marks + _named_semaphores(processes)
+
+
+def _named_semaphores(processes: Iterable[psutil.Process]) -> list[Path]:
     """The files of multiprocessing's semaphores that these processes have open. Only their inodes are mapped."""
-    inodes, found = set[str](), []
+    inodes, found = set[tuple[int, int]](), []
     for process in processes:
         with suppress(OSError):
             lines = Path(f"/proc/{process.pid}/maps").read_text(errors="replace").splitlines()
-            inodes.update(line.split()[4] for line in lines if " /dev/shm/sem." in line)
+            for device, inode in (line.split()[3:5] for line in lines if " /dev/shm/sem." in line):
+                inodes.add((os.makedev(*(int(part, 16) for part in device.split(":"))), int(inode)))
     for path in Path("/dev/shm").glob("sem.mp-*") if inodes else ():
         with suppress(OSError):
-            found += [path] * (str(path.stat().st_ino) in inodes)
+            found += [path] * ((path.stat().st_dev, path.stat().st_ino) in inodes)
     return found

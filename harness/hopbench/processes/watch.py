@@ -20,6 +20,7 @@ class Watch:
         self._work, self._deadline, self._limit = work, deadline, limit
         self._last_check = time.monotonic()
         self._waited = self._idle = self._worked = 0.0
+        self.was_busy = False
 
     def check(self) -> str | None:
         """Why to stop waiting, or None."""
@@ -31,6 +32,7 @@ class Watch:
         self._worked += self._work()
         if self._worked >= _BUSY_SHARE * self._deadline:
             self._idle = self._worked = 0.0
+            self.was_busy = True
         if self._idle >= self._deadline:
             return f"neither delivered nor computed for {self._deadline:g} s"
         if self._waited >= self._limit:

@@ -100,6 +100,11 @@ def _unmatched(olds: dict[str, Result], news: dict[str, Result], new: Record) ->
 def _judge(old: Result, new: Result, threshold: float, other_machine: bool) -> Change:
     if _SEVERITY[new["verdict"]] > _SEVERITY[old["verdict"]]:
         return Change(old, new, "violation", new["reason"])
+    before = {case["case"]: case["verdict"] for case in old.get("cases") or ()}
+    for case in new.get("cases") or ():  # a hazard's worst case must not hide another that has gone bad
+        if _SEVERITY.get(case["verdict"], 0) > _SEVERITY.get(before.get(case["case"], ""), 2):
+            worse = new | {"diagnosis": None} | case
+            return Change(old, worse, "violation", f"{case['case']}: {case['reason']}")
     if old.get("seconds_per_batch") and new.get("seconds_per_batch"):
         timing = _judge_times(old, new, threshold, other_machine)
         # The cost of a fix, and of code that is still wrong, is a cost all the same.

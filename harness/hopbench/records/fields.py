@@ -44,6 +44,26 @@ def _proof(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("versions", {}), dict)
 
 
+_EVIDENCE: dict[str, Test] = {
+    **dict.fromkeys(("signal", "message", "place"), _text),
+    **dict.fromkeys(("exit_status", "shared_bytes", "free_shared_bytes", "oom_kills"), _count),
+    **dict.fromkeys(("descriptors", "descriptor_limit"), _whole),
+    "waits": _list_of(_text),
+}
+
+
+def _diagnosis(value: Any) -> bool:
+    if not (isinstance(value, dict) and all(_text(value.get(name)) for name in ("cause", "explanation", "fix"))):
+        return False
+    facts = value.get("evidence")
+    return isinstance(facts, dict) and all(test(facts[name]) for name, test in _EVIDENCE.items() if name in facts)
+
+
+def _case(value: Any) -> bool:
+    """One case of a hazard is like a cell, with its name in place of the backend's."""
+    return isinstance(value, dict) and "cases" not in value and not cell_problem(value | {"backend": value.get("case")})
+
+
 _EVERY_CELL: dict[str, Test] = {"backend": _text, "reason": _text}
 _RUN_CELL: dict[str, Test] = {
     **dict.fromkeys(("graph", "level", "frontier", "placement", "rerun"), _text),
@@ -65,12 +85,14 @@ _OPTIONAL: dict[str, Test] = {
     **dict.fromkeys(("violations", "known_defects"), _list_of(_text)),
     "yardsticks": _list_of(_time),
     "gpu": _text,
+    "diagnosis": _diagnosis,
+    "cases": _list_of(_case),
     "interpreted": _flag,
     "peak_device_bytes": _count,
 }
 # These may be absent.
 _WHERE_GIVEN: dict[str, Test] = {
-    **dict.fromkeys(("check", "workload"), _text),
+    **dict.fromkeys(("check", "hazard", "workload"), _text),
     "proof": _proof,
     "num_violations": _count,
     "seconds_per_epoch": _time,

@@ -18,10 +18,10 @@ _FIGURES = (
 )
 _PEAKS = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors", "peak_device_bytes")
 _OF_CELL = (
-    *("backend", "verdict", "reason", "check", "group", "finding", *WORKLOAD, *SETUP),
+    *("backend", "verdict", "reason", "check", "group", "finding", "hazard", *WORKLOAD, *SETUP),
     *(*_FIGURES, *_PEAKS, "oversubscribed", "gpu", "interpreted", "wave", "rerun"),
 )
-COLUMNS = ("record", "started", "cpu", "cores", *_OF_CELL, "versions")
+COLUMNS = ("record", "started", "cpu", "cores", *_OF_CELL, "versions", "cause", "fix")
 _WHOLE = ("num_nodes", "num_edges", "batch_size", "batches", "seed", "workers", "threads", *_PEAKS)
 
 
@@ -34,6 +34,7 @@ def flat_row(name: str, record: Record, cell: Result) -> dict[str, Any]:
         "cores": record.machine.get("cores"),
         **{column: value_of(cell, column) for column in _OF_CELL},
         "versions": versions_text(cell) or None,
+        **{name: (cell.get("diagnosis") or {}).get(name) for name in ("cause", "fix")},
     }
     if isinstance(row["fanouts"], list | tuple):
         row["fanouts"] = ",".join(map(str, row["fanouts"]))

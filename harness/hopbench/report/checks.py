@@ -9,6 +9,7 @@ from hopbench.conformance.suite import CHECKS
 from hopbench.errors import counted
 from hopbench.records.frame import versions_text
 from hopbench.records.record import BAD_VERDICTS, Result
+from hopbench.report.diagnosis import show_diagnosis
 from hopbench.report.terminal import say, show_table, verdict_text
 
 # How the table shows a failed check that is no defect, and what that means.
@@ -57,14 +58,17 @@ def _show_backend(out: Console, name: str, cells: list[Result]) -> None:
     say(out)
     if not versions:
         say(out, f"{name}: {cells[0]['verdict']}: {cells[0]['reason']}", "bold")
+        show_diagnosis(out, cells[0], 2)
         return
     say(out, f"{name}: a defect in {counted(len(defects), 'check')}" if defects else f"{name}: no defect", "bold")
     where = "interpreted" if cells[0].get("interpreted") else cells[0].get("gpu")
     say(out, f"  {versions}" + f"; {where}" * bool(where), "dim")
     for cell in defects:
         say(out, f"  {cell['check']}: {cell['verdict']}", "bold red")
-        for field in ("input", "expected", "got", "rerun"):
+        for field in ("input", "expected", "got"):
             say(out, f"    {field + ':':<9} {cell[field]}")
+        show_diagnosis(out, cell, 4)
+        say(out, f"    rerun:    {cell['rerun']}")
     reasons: dict[str, list[str]] = {}
     for cell in cells:
         if cell["verdict"] != "ok" and cell["finding"] != "defect":

@@ -8,8 +8,10 @@ from rich.text import Text
 from hopbench.errors import counted
 from hopbench.records.comparison import OUTCOMES, REGRESSIONS, Change, Comparison
 from hopbench.records.record import Result
+from hopbench.report.diagnosis import diagnosis_lines
 from hopbench.report.terminal import printable, say, show_table
 from hopbench.report.words import cell_phrase, milliseconds, ratio_text, workload_details
+from hopbench.running.verdicts import diagnosis_of
 
 _HEADERS = ("outcome", "cell", "old", "new", "new over old")
 _STYLES = dict.fromkeys(REGRESSIONS, "bold red") | {"inconclusive": "yellow", "faster": "green", "fixed": "green"}
@@ -57,6 +59,10 @@ def _figures(change: Change) -> list[str]:
     return [_side(change.old), _side(change.new), ratio_text(change.ratio) if change.ratio else "-"]
 
 
+def _diagnosis(change: Change) -> list[str]:
+    return diagnosis_lines(diagnosis_of(change.new), change.note) if change.new else []
+
+
 def show_comparison(out: Console, comparison: Comparison) -> None:
     changes = _worth_a_row(comparison)
     if changes:
@@ -67,10 +73,11 @@ def show_comparison(out: Console, comparison: Comparison) -> None:
         show_table(out, _HEADERS, rows, left=_HEADERS[:2])
         say(out, _method(comparison), "dim")
     for change in changes:
-        if change.outcome in REGRESSIONS:
+        if change.outcome in REGRESSIONS or _diagnosis(change):
             say(out)
             say(out, f"{change.outcome}: {cell_phrase(change.cell)}", "bold")
-            for line in filter(None, [change.note, change.cell.get("rerun") and f"rerun: {change.cell['rerun']}"]):
+            rerun = change.cell.get("rerun") and f"rerun: {change.cell['rerun']}"
+            for line in filter(None, [change.note, *_diagnosis(change), rerun]):
                 say(out, f"  {line}")
     say(out)
     doubts = [change.note for change in changes if change.outcome == "inconclusive"]
@@ -99,6 +106,9 @@ def markdown(comparison: Comparison, old_name: str, new_name: str) -> str:
             row = [outcome, _code(phrase), *_figures(change), _code(change.note)]
             lines.append(f"| {' | '.join(row)} |")
         lines += ["", _method(comparison), ""]
+    for change in filter(_diagnosis, changes):
+        lines += [f"Why {_code(cell_phrase(change.cell))} is bad:", ""]
+        lines += [*(f"    {printable(line)}" for line in _diagnosis(change)), ""]
     if reruns := [each.cell["rerun"] for each in changes if each.outcome in REGRESSIONS and each.cell.get("rerun")]:
         lines += ["To run the regressions again:", "", *(f"    {printable(rerun)}" for rerun in reruns), ""]
     return "\n".join(lines)

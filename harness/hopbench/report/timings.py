@@ -10,6 +10,7 @@ from hopbench.processes.limits import format_bytes
 from hopbench.records.identity import SETUP, WORKLOAD, backends_of, grouped, key_of, setup_order
 from hopbench.records.record import Result
 from hopbench.records.statistics import EQUAL_WORK, ratio
+from hopbench.report.diagnosis import show_diagnosis
 from hopbench.report.terminal import say, show_table, verdict_text
 from hopbench.report.words import (
     cell_phrase,
@@ -166,6 +167,7 @@ def show_trouble(out: Console, cell: Result) -> None:
     say(out, f"{cell['verdict']}: {cell_phrase(cell)}", "bold")
     more = cell.get("num_violations", 0) - 1
     say(out, f"  {cell['reason']}" + (f" (and {counted(more, 'more violation')})" if more > 0 else ""))
+    show_diagnosis(out, cell, 2)
     if kept := [name for name in ("output", "stacks") if cell.get(name)]:
         say(out, f"  the record has its {' and '.join(kept)}")
-    say(out, f"  rerun: {cell['rerun']}")
+    say(out, f"  rerun:    {cell['rerun']}")

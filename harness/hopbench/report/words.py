@@ -98,5 +98,5 @@ def workload_phrase(cell: Result) -> str:
 
 def cell_phrase(cell: Result) -> str:
     if "graph" not in cell:
-        return f"{cell['backend']}, check {cell['check']}" if "check" in cell else str(cell["backend"])
+        return ", ".join([cell["backend"], *(f"{kind} {cell[kind]}" for kind in ("check", "hazard") if kind in cell)])
     return f"{cell['graph']}, {workload_label(cell)}, {cell['level']}: {setup_phrase(cell)}"

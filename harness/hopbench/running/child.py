@@ -2,6 +2,7 @@
 
 import gc
 import re
+import signal
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -10,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.backends.base import Backend, Setup
+from hopbench.backends.base import Backend, Setup, has_our_loader
 from hopbench.backends.registry import backend_class, get_backend
 from hopbench.conformance.subject import Subject
 from hopbench.conformance.suite import CHECKS, judge, select
 from hopbench.errors import HopbenchError, InputError, MissingPeerError, NoDeviceError, WorkerError, one_of, quote
 from hopbench.graphs.graph import Graph
+from hopbench.hazards import catalogue
+from hopbench.hazards.stage import Stage
 from hopbench.loading.job import Job
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Channel, Message
@@ -27,9 +30,11 @@ from hopbench.sampling.placement import PLACEMENTS
 from hopbench.sampling.spec import ABILITIES, FRONTIERS, Spec
 
 _MOST_CHARACTERS = 6_000
-_IMPORTING = ("describe", "load", "compile", "examine", "import")
-# How our loader and torch's say that a worker died of a signal.
-_WORKER_KILLED = re.compile(r"worker (\d+ )?\(pid \d+\) (was|is) killed by")
+_IMPORTING = ("describe", "load", "compile", "examine", "prepare", "import")
+# How our loader and torch say that a worker or a rank died of a signal.
+_WORKER_KILLED = re.compile(r"worker (\d+ )?\(pid \d+\) (was|is) killed by|process \d+ terminated with signal")
+# A scenario's loaders live until the interpreter ends, as a script's globals do.
+_KEPT: list[Stage] = []
 
 
 def describe(backend: type[Backend]) -> Message:
@@ -51,6 +56,7 @@ def describe(backend: type[Backend]) -> Message:
         "abilities": list(backend.abilities),
         "placements": list(backend.placements),
         "gpu_abilities": list(backend.gpu_abilities),
+        "our_loader": has_our_loader(backend),
         "excuses": {check: (kind, str(reason)) for kind, own in declared for check, reason in own.items()},
     }
 
@@ -87,11 +93,21 @@ def main() -> None:
     channel = Channel()
     measurement = Measurement(channel.beat)
     subjects: list[Subject] = []
+    staged: list[tuple[Stage, catalogue.Scenario]] = []
+
+    def note(text: str) -> None:
+        channel.note(text) if text else channel.beat()
+
+    def prepare(backend: str, case: str) -> Message:
+        ((scenario,),) = catalogue.select((case,)).values()
+        _KEPT.append(stage := Stage(backend, scenario.start_method, note))
+        staged.append((stage, scenario))
+        return {"versions": observed(stage.backend)["versions"]}
 
     def examine(backend: str, placement: str = "cpu") -> Message:
         loaded = get_backend(backend)
         gpu = Gpu(loaded, placement).describe() if PLACEMENTS[placement].uses_gpu else {}
-        subjects.append(Subject(loaded, lambda text: channel.note(text) if text else channel.beat(), placement))
+        subjects.append(Subject(loaded, note, placement))
         return {"versions": observed(loaded)["versions"], "gpu": gpu}
 
     actions: dict[str, Callable[..., Message]] = {
@@ -100,6 +116,8 @@ def main() -> None:
         "compile": _compile,
         "examine": examine,
         "conform": lambda check: judge(subjects[0], select((check,))[0]),
+        "prepare": prepare,
+        "endure": lambda: catalogue.endure(*staged[0]),
         "import": measurement.import_backend,
         "set_up": measurement.set_up,
         "warm_up": measurement.warm_up,
@@ -114,13 +132,14 @@ def main() -> None:
                 reply = actions[action](**request)
             channel.reply(reply)
         except Exception as error:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or torch's handler raises again, for the next dead worker
             channel.reply(_error_reply(error))
 
 
 def _error_reply(error: Exception) -> Message:
     lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
     # Torch wraps a worker's error in its traceback, whose last line is the cause.
-    summary = (lines[-1] if lines[0].startswith("Caught ") else lines[0])[:500]
+    summary = (lines[-1] if lines[0].startswith(("Caught ", "-- Process ")) else lines[0])[:500]
     if isinstance(error, WorkerError):
         summary = re.split(r"\. (?=[A-Z])", summary)[0]  # its advice is for those who call the loader themselves
     return {

@@ -1,46 +1,33 @@
 """A conformance run: the suite's checks on each backend, in supervised children, into a record."""
 
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
 from shlex import join
 
 from hopbench.conformance.suite import Check, expectation
 from hopbench.processes.channel import Message
-from hopbench.processes.supervisor import Child, ChildLostError, Patience
-from hopbench.records.privacy import without_paths
-from hopbench.records.record import BAD_VERDICTS, Record, Result
+from hopbench.processes.supervisor import Child, Patience
+from hopbench.records.record import BAD_VERDICTS, Result
 from hopbench.running.contenders import Contender
 from hopbench.running.environment import start_child
 from hopbench.running.findings import remember
 from hopbench.running.gpu import surely_no_device
+from hopbench.running.verdicts import answer_of, settled
 
 Status = Callable[[str, str], None]
 
 
 def conform(
-    contenders: Sequence[Contender],
-    checks: Sequence[Check],
-    patience: Patience,
-    record: Record,
-    path: Path,
-    status: Status,
-    placement: str = "cpu",
-) -> Iterator[Result]:
-    """Each check's result on each backend. It is in the record at `path` by the time it is yielded."""
-    record.extra["complete"] = False
-    record.save(path)
+    contenders: Sequence[Contender], checks: Sequence[Check], patience: Patience, status: Status, placement: str = "cpu"
+) -> Generator[Result, None, None]:
+    """Each check's result on each backend. Its defects are remembered, for the footnotes of a run."""
     for contender in contenders:
         with closing(examine(contender, checks, patience, status, placement)) as results:
             for result in results:
                 if (versions := result["proof"]["versions"]) and placement == "cpu":
                     remember(contender, versions, result["check"], result["finding"] == "defect")
-                record.cells.append(result)
-                record.save(path)
                 yield result
-    record.extra["complete"] = True
-    record.save(path)
 
 
 def examine(
@@ -82,7 +69,6 @@ class _Examiner(ExitStack):
         if check.corrupts or "output" in outcome:
             self.close()
             self._child = None
-        texts = {name: without_paths(value) for name, value in outcome.items() if isinstance(value, str)}
         flags = [f"--backend={self._contender.flag}", f"--check={check.name}", *self._patience.flags]
         naming = {"backend": self._contender.label}
         if self._placement != "cpu":  # other kernels, so it stands beside the backend as one of its own
@@ -90,9 +76,7 @@ class _Examiner(ExitStack):
             flags.append(f"--placement={self._placement}")
         return {
             **naming | self._gpu,
-            **outcome | texts,
-            "check": check.name,
-            "group": check.group,
+            **settled(outcome | {"check": check.name, "group": check.group}),
             "finding": finding,
             "seconds": seconds,
             "proof": {"versions": self._versions},
@@ -111,12 +95,6 @@ class _Examiner(ExitStack):
     def _ask(self, request: Message) -> Message:
         """The reply, or the verdict that an error or the child's loss amounts to."""
         assert self._child
-        try:
-            reply = self._child.request(request)
-        except ChildLostError as error:
-            lost = {"verdict": error.verdict, "reason": error.reason, "output": error.output, "stacks": error.stacks}
-            return {**lost, "input": self._child.note}
-        if "error" in reply:
-            output = f"{self._child.output}\n{reply['traceback']}".strip()
-            return {"verdict": reply["verdict"], "reason": reply["error"], "output": output, "input": self._child.note}
-        return reply
+        self._child.send(request)
+        reply = answer_of(self._child)
+        return reply | {"input": self._child.note} if "diagnosis" in reply else reply

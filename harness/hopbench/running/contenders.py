@@ -37,6 +37,7 @@ class Contender:
     abilities: list[str]
     placements: list[str]
     gpu_abilities: list[str]
+    our_loader: bool
     excuses: dict[str, tuple[str, str]]  # by check: the kind of finding that a failure is, and why
     absent: str | None = None  # why it cannot run at all, with the remedy
 
@@ -82,7 +83,7 @@ def _resolve(flag: str, patience: Patience, cuda: bool) -> Contender:
     name, given = parts["name"], parts["python"]
     place, class_name = locate(name)
     label = (class_name if isinstance(place, Path) else name) + (f"@{parts['label']}" if parts["label"] else "")
-    python = _interpreter(given) if given else default_python(name, cuda)
+    python = interpreter(given) if given else default_python(name, cuda)
     if name in BUILT_IN and not given:
         absent = None if python else f"{name} is not installed: run `{install_command(name)}`"
         return Contender(label, flag, name, python or "", absent=absent, **describe(backend_class(name)))
@@ -119,7 +120,7 @@ def installed_peers() -> list[dict[str, Any]]:
     return found
 
 
-def _interpreter(given: str) -> str:
+def interpreter(given: str) -> str:
     """An interpreter's path, from that, its name or its environment's folder. A venv's link is not followed."""
     path = os.path.expanduser(given)
     if found := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path):

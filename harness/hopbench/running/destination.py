@@ -2,13 +2,15 @@
 
 import logging
 import time
+from collections.abc import Generator
+from contextlib import closing
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
 from hopbench.errors import InputError
 from hopbench.records.machine import describe_machine, differences
-from hopbench.records.record import Record
+from hopbench.records.record import Record, Result
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +35,19 @@ def set_aside(out: Path) -> None:
         previous = out.with_name(f"{out.name}.previous")
         Record.load(out).save(previous)
         _log.info("the record that was in %s is kept as %s", out, previous)
+
+
+def recorded(results: Generator[Result, None, None], record: Record, path: Path) -> Generator[Result, None, None]:
+    """Each of `results` is in the record at `path` by the time it is yielded."""
+    record.extra["complete"] = False
+    record.save(path)
+    with closing(results):
+        for result in results:
+            record.cells.append(result)
+            record.save(path)
+            yield result
+    record.extra["complete"] = True
+    record.save(path)
 
 
 def resumed_record(out: Path | None) -> tuple[Record, Path]:

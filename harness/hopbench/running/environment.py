@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,8 +34,14 @@ def packages_folder() -> Path:
     return folder
 
 
-def start_child(python: str, patience: Patience) -> Child:
-    """A supervised `hopbench.running.child` under `python`."""
+def start_child(
+    python: str,
+    patience: Patience,
+    launcher: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
+    module: str = "hopbench.running.child",
+) -> Child:
+    """A supervised `module` under `python`. `launcher` is a command that becomes the one that follows it."""
     own = python == sys.executable
     environment = {name: value for name, value in os.environ.items() if own or name not in _PYTHON_VARIABLES}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages_folder()), environment.get("PYTHONPATH")]))
@@ -43,7 +50,7 @@ def start_child(python: str, patience: Patience) -> Child:
     environment["PYTHONSAFEPATH"] = "1"
     if Path(python).is_relative_to(cache_folder()):
         environment["PYTHONNOUSERSITE"] = "1"  # packages in ~/.local would override the pinned ones
-    return Child([python, "-m", "hopbench.running.child"], environment, patience)
+    return Child([*launcher, python, "-m", module], {**environment, **(variables or {})}, patience)
 
 
 def ask_child(python: str, request: Message, patience: Patience) -> Message:
@@ -54,5 +61,6 @@ def ask_child(python: str, request: Message, patience: Patience) -> Message:
     except OSError as error:
         return {"error": f"it cannot be started ({error.strerror})"}
     except ChildLostError as error:
-        last_words = error.output.splitlines()[-1][:300] if error.output and error.verdict == "failed" else None
+        output = error.evidence.output
+        last_words = output.splitlines()[-1][:300] if output and error.verdict == "failed" else None
         return {"error": last_words or error.reason}

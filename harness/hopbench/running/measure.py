@@ -55,7 +55,7 @@ class Measurement:
 
     def _build(self) -> float:
         """Make the feed, and give the seconds that the backend took over it."""
-        from hopbench.running.training import Trainer
+        from hopbench.training import Trainer
 
         cell, graph = self._cell, self._graph
         self._spec = replace(cell.spec, frontier=self._backend.frontiers[0]) if cell.work.any_frontier else cell.spec

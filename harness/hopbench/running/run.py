@@ -1,6 +1,6 @@
 """A run: a matrix measured into a record."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from hopbench.graphs.graph import Graph
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import resolve_all
+from hopbench.running.destination import recorded
 from hopbench.running.environment import packages_folder
 from hopbench.running.gpu import surely_no_device
 from hopbench.running.matrix import Matrix
@@ -92,14 +93,9 @@ class Run:
         reason = contender.lacks(frontier, cell.start_method, cell.typed, self._needs(cell), cell.placement)
         return reason or (f"{cell.placement} is a loader's work: add --level loader" if _needs_a_loader(cell) else None)
 
-    def results(self, path: Path, status: Status) -> Iterator[Result]:
+    def results(self, path: Path, status: Status) -> Generator[Result, None, None]:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
-        for result in self._measure(status):
-            self.record.cells.append(result)
-            self.record.save(path)
-            yield result
-        self.record.extra["complete"] = True
-        self.record.save(path)
+        return recorded(self._measure(status), self.record, path)
 
     def trial(self, cell: Cell) -> Trial:
         given = self._graphs[cell.graph].graph
@@ -115,7 +111,7 @@ class Run:
         reason = surely_no_device(cell.placement) or self._lacks(cell)
         return cell.result("skipped", reason, **naming) if reason else None
 
-    def _measure(self, status: Status) -> Iterator[Result]:
+    def _measure(self, status: Status) -> Generator[Result, None, None]:
         trials = {}
         for cell in self.remaining:
             if result := self.skipped(cell):

@@ -7,10 +7,9 @@ from typing import Any
 from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
 from hopbench.processes.limits import usable_cores
-from hopbench.processes.supervisor import Child, ChildLostError, Patience
+from hopbench.processes.supervisor import Child, Patience
 from hopbench.processes.tree import Usage
 from hopbench.processes.workers import start_methods
-from hopbench.records.privacy import without_paths
 from hopbench.records.record import Result
 from hopbench.records.statistics import timing_fields
 from hopbench.running.cell import Cell
@@ -18,6 +17,7 @@ from hopbench.running.contenders import Contender
 from hopbench.running.environment import ask_child, start_child
 from hopbench.running.findings import recall
 from hopbench.running.gpu import INTERPRETED
+from hopbench.running.verdicts import answer_of, settled
 from hopbench.running.yardstick import yardstick
 from hopbench.sampling.site import is_interpreting
 
@@ -148,21 +148,18 @@ class Trial:
 
     def _reply(self, action: str, each_tick: Callable[[], None] | None = None) -> Message:
         assert self._child
-        try:
-            reply = self._child.receive(each_tick)
-        except ChildLostError as error:
-            lost = self._result(error.verdict, error.reason, step=action, output=error.output, stacks=error.stacks)
-            raise TrialEndedError(lost) from error
-        if "error" in reply:
-            verdict = "failed" if reply["verdict"] == "refused" and action != "set_up" else reply["verdict"]
-            output = f"{self._child.output}\n{reply['traceback']}".strip()
-            raise TrialEndedError(self._result(verdict, reply["error"], step=action, output=output))
-        return reply
+        if "diagnosis" not in (reply := answer_of(self._child, each_tick)):
+            return reply
+        if reply["verdict"] == "refused" and action != "set_up":
+            reply["verdict"] = "failed"
+        raise TrialEndedError(self._result(**reply, step=action))
 
     def _result(self, verdict: str, reason: str, **more: Any) -> Result:
-        texts = {name: without_paths(more[name]) for name in ("output", "stacks") if name in more}
+        told: Message = {name: more.pop(name) for name in ("output", "stacks", "diagnosis") if name in more}
         naming = self.cell.naming(self.contender.flag, self.patience.flags)
-        return self.cell.result(verdict, without_paths(reason), **self._figures | more | texts | naming)
+        return self.cell.result(
+            **settled({"verdict": verdict, "reason": reason, **told}), **self._figures | more | naming
+        )
 
     def _probe_memory(self) -> None:
         """Never called while a round is being timed: reading a large process's memory map stalls it."""

@@ -11,7 +11,9 @@ from hopbench.records.frame import flat_row, versions_text
 from hopbench.records.identity import value_of
 from hopbench.records.record import Record, Result
 from hopbench.report.checks import outcome_word
+from hopbench.report.diagnosis import cause_text, diagnosis_lines, evidence_lines
 from hopbench.report.words import cell_phrase, milliseconds, training_text, workload_details
+from hopbench.running.verdicts import diagnosis_of
 
 NO_WORKERS = "no workers"
 # Each verdict has a shape as well as a word and a colour.
@@ -40,6 +42,8 @@ def tags(source: Source, cell: Result) -> dict[str, str]:
 
 def details(source: Source, cell: Result) -> dict[str, Any]:
     facts = {name: cell.get(name) for name in ("input", "expected", "got")}
+    if found := diagnosis_of(cell):
+        facts |= {"likely cause": cause_text(found), "fix": found["fix"]}
     if "graph" in cell:
         facts |= {"workload": workload_details(cell), "placement": cell["placement"]}
     if cell.get("seconds_per_batch"):
@@ -59,10 +63,14 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
         "versions": versions_text(cell),
         "record": source.name,
     }
+    cases = cell.get("cases") or ()
+    worst = next((case for case in cases if case["verdict"] == cell["verdict"]), cell)
     blocks = {
+        "Evidence": found and "\n".join(evidence_lines(found)),
+        "Cases": "\n".join(line for case in cases for line in _case_lines(case, case is worst)),
         "More violations": "\n".join(each for each in cell.get("violations") or () if each != cell["reason"]),
-        "Stacks": cell.get("stacks"),
-        "Output": cell.get("output"),
+        "Stacks": worst.get("stacks"),
+        "Output": worst.get("output"),
     }
     return {
         "title": cell_phrase(cell),
@@ -74,6 +82,11 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
         "tags": tags(source, cell),
         "csv": csv_line(flat_row(source.name, source.record, cell).values()),
     }
+
+
+def _case_lines(case: Result, shown_above: bool) -> list[str]:
+    outcome = ": ".join(filter(None, [case["case"], case["verdict"], case["reason"]]))
+    return [outcome, *(f"    {line}" for line in diagnosis_lines(None if shown_above else diagnosis_of(case), outcome))]
 
 
 def csv_line(values: Iterable[object]) -> str:

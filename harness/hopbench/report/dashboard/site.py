@@ -20,6 +20,7 @@ from hopbench.report.checks import EXCUSED, outcome_word
 from hopbench.report.dashboard.cells import MARKS, Source, csv_line, details, tags
 from hopbench.report.dashboard.trends import trends
 from hopbench.report.dashboard.workloads import Workload
+from hopbench.report.hazards import remarks
 from hopbench.report.terminal import printable
 from hopbench.report.words import milliseconds
 
@@ -92,7 +93,7 @@ def render_page(sources: Sequence[Source], history: History | None, asv_site: bo
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"milliseconds": milliseconds, "word": outcome_word}
+    environment.filters |= {"milliseconds": milliseconds, "word": outcome_word, "remarks": remarks}
     environment.filters["number"] = lambda cell: numbers[id(cell)]
     return environment.get_template("page.html").render(
         data=data,
@@ -101,6 +102,7 @@ def render_page(sources: Sequence[Source], history: History | None, asv_site: bo
         filters=_FILTERS,
         workloads=workloads,
         suites=[_suite(source) for source in sources if any("check" in cell for cell in source.record.cells)],
+        hazards=[own for source in sources if (own := _hazards(source))["rows"]],
         excused=dict(EXCUSED.values()),
         machines=[_machine(source) for source in sources],
         asv_site=asv_site,
@@ -125,6 +127,13 @@ def _suite(source: Source) -> dict[str, Any]:
         verdicts = Counter(cell["verdict"] for cell in cells if cell["backend"] == backend)
         totals[backend] = {"ok": verdicts["ok"], "defects": verdicts.total() - verdicts["ok"] - verdicts["skipped"]}
     return {"record": source.name, "groups": groups, "totals": totals}
+
+
+def _hazards(source: Source) -> dict[str, Any]:
+    """The table of hazard by backend of one record."""
+    cells = [cell for cell in source.record.cells if "hazard" in cell]
+    rows = {own[0]["hazard"]: {cell["backend"]: cell for cell in own} for own in grouped(cells, ["hazard"]).values()}
+    return {"record": source.name, "backends": backends_of(cells), "rows": rows}
 
 
 def _machine(source: Source) -> dict[str, Any]:

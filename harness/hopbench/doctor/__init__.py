@@ -1,0 +1,1 @@
+"""`hopbench doctor`: what on this machine will break a loader, and what is wrong with a program of the user's."""

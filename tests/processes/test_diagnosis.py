@@ -1,0 +1,137 @@
+"""From evidence to a cause. tests/commands and tests/peers provoke the real faults."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from hopbench.checks.causes import BY_GROUP, BY_RULE
+from hopbench.checks.violation import RULES
+from hopbench.conformance.suite import GROUPS
+from hopbench.processes.causes import CAUSES
+from hopbench.processes.diagnosis import diagnose
+from hopbench.processes.evidence import Evidence, Pressure
+from hopbench.processes.supervisor import Child, ChildLostError, Patience
+from hopbench.running.ordeal import LEAK, LEFTOVERS, ORPHANS
+from hopbench.running.verdicts import diagnosis_of
+
+PAGE = (Path(__file__).parents[2] / "docs" / "troubleshooting.md").read_text()
+
+
+def traceback(error):
+    return f'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    go()\n{error}\n'
+
+
+def cause(*errors, code=1, **more):
+    return diagnose(Evidence("".join(map(traceback, errors)), code, **more))["cause"]
+
+
+def test_every_cause_is_on_the_troubleshooting_page_and_every_rule_has_one():
+    everything = [*CAUSES, *BY_RULE.values(), *BY_GROUP.values(), LEAK, LEFTOVERS, ORPHANS]
+    assert [each.name for each in everything if f"`{each.name}`" not in PAGE and f"# {each.name}\n" not in PAGE] == []
+    assert set(RULES) <= set(BY_RULE)
+    assert set(GROUPS) - set(BY_GROUP) == {"structure", "subgraphs"}  # their checks break only rules
+
+
+def test_each_message_in_the_pages_index_gets_the_cause_that_the_page_gives():
+    rows = [line.split("|")[1:3] for line in PAGE.splitlines() if re.match(r"\| `\w*Error[^`]*` \|", line)]
+    pairs = [(text.strip(" `"), links.split("(#")[1].split(")")[0]) for text, links in rows if links.count("(#") == 1]
+    assert len(pairs) > 15
+    assert [(text, cause(text)) for text, _ in pairs] == pairs
+
+
+def test_what_fits_nothing_is_unknown_and_keeps_its_evidence():
+    found = diagnose(Evidence(traceback("KeyError: 'y'"), 1, pressure=Pressure(64, 32, 10, 1024, 0)))
+    assert found["cause"] == "unknown"
+    assert found["evidence"] == {
+        "exit_status": 1,
+        "message": "KeyError: 'y'",
+        "shared_bytes": 64,
+        "free_shared_bytes": 32,
+        "descriptors": 10,
+        "descriptor_limit": 1024,
+        "oom_kills": 0,
+    }
+
+
+def test_an_earlier_error_counts_only_if_the_last_is_its_echo():
+    earlier = "OSError: [Errno 24] Too many open files"
+    assert cause(earlier, "RuntimeError: DataLoader worker (pid(s) 7) exited unexpectedly") == "descriptors"
+    assert cause(earlier, "KeyError: 'y'") == "unknown"
+    assert cause(earlier, code=-11) == "segfault"
+
+
+def test_colours_and_rank_prefixes_do_not_hide_an_error():
+    lines = traceback("\x1b[35mValueError\x1b[0m: too many fds").splitlines()
+    found = diagnose(Evidence("".join(f"[rank1]: {line}\r\n" for line in lines), 1))
+    assert (found["cause"], found["evidence"]["message"]) == ("forkserver-descriptors", "ValueError: too many fds")
+
+
+@pytest.mark.parametrize(("free", "expected"), [(0, "shared-memory"), (8 << 30, "unknown")])
+def test_torchs_guess_about_a_bus_error_needs_evidence(free, expected):
+    error = "RuntimeError: DataLoader worker (pid 7) is killed by signal: Bus error. It is possible that dataloader's "
+    assert cause(error + "workers are out of shared memory.", pressure=Pressure(8 << 30, free)) == expected
+
+
+@pytest.mark.parametrize(("kills", "expected"), [(1, "out-of-memory"), (0, "killed")])
+def test_a_kill_is_put_down_to_memory_by_the_kernels_count(kills, expected):
+    assert cause(code=-9, pressure=Pressure(oom_kills=kills)) == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ({"verdict": "wrong", "reason": "future: batch 0: an edge"}, "ineligible-edges"),
+        ({"verdict": "wrong", "reason": "", "expected": RULES["fanout"], "group": "weights"}, "wrong-count"),
+        ({"verdict": "wrong", "reason": "", "expected": "a third", "group": "weights"}, "biased-draws"),
+        ({"verdict": "crashed", "reason": "the process was killed by SIGSEGV", "group": "bad-ids"}, "unchecked-ids"),
+        ({"verdict": "refused", "reason": "ValueError: too round"}, "refused"),
+        ({"verdict": "hung", "reason": "the process tree neither delivered nor computed"}, "unknown"),
+    ],
+)
+def test_a_cell_with_no_diagnosis_gets_one_from_what_it_says(cell, expected):
+    assert diagnosis_of(cell)["cause"] == expected
+    assert diagnosis_of(cell | {"verdict": "skipped"}) is None
+
+
+PRELUDE = """
+import fcntl, multiprocessing, os, signal, sys, time
+from hopbench.processes.channel import Channel
+context = multiprocessing.get_context("fork")
+def start(target):
+    (process := context.Process(target=target)).start()
+    Channel().reply({"pid": process.pid})
+    return process
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "expected", "sentence"),
+    [
+        ("lock = context.Lock(); lock.acquire(); start(lock.acquire).join()", "deadlock", "shares with {main}"),
+        ("queue = context.Queue(); start(lambda: queue.put(bytes(10**6))).join()", "deadlock", "end of {child}"),
+        ("pipe = os.pipe(); start(lambda: os.read(pipe[0], 1)).join()", "deadlock", "waits to read from {main}"),
+        (
+            "def lock(): fcntl.flock(os.open(sys.argv[1], os.O_RDONLY), fcntl.LOCK_EX)\nlock(); start(lock).join()",
+            "deadlock",
+            "a file's lock held by {main}",
+        ),
+        ("start(lambda: os.kill(os.getpid(), signal.SIGSTOP)).join()", "stopped", "{child} (fork worker) is stopped"),
+        ("start(lambda: time.sleep(3600)).join()", "unknown", "{child} (fork worker) sleeps"),
+    ],
+    ids=["lock", "full-queue", "pipe", "file-lock", "stopped", "asleep"],
+)
+def test_a_stall_says_who_waits_for_whom(tmp_path, code, expected, sentence):
+    if not os.path.exists("/proc/self/syscall"):
+        pytest.skip("this kernel does not show which system call a process is in")
+    (script := tmp_path / "script.py").write_text(PRELUDE + code)
+    with Child([sys.executable, str(script), str(script)], os.environ, Patience(deadline=60)) as child:
+        pid = child.receive()["pid"]
+        child._patience = Patience(deadline=0.5)
+        with pytest.raises(ChildLostError) as caught:
+            child.receive()
+    found = diagnose(caught.value.evidence)
+    assert found["cause"] == expected
+    assert sentence.format(main=child.pid, child=pid) in "\n".join(found["evidence"]["waits"])
