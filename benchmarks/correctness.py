@@ -125,6 +125,10 @@ class Hazards(series.Checks):
         "parent-killed": 1,
         "early-exit": 1,
         "leaks": 1,
+        "uneven-ranks": 1,
+        "dist-eval-after-train": 1,
+        "dist-small-shm": 1,
+        "rank-killed": 1,
     }
 
 

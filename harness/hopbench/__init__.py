@@ -12,11 +12,21 @@ if TYPE_CHECKING:
     from hopbench.checks.batch import check_batch
     from hopbench.checks.epoch import check_epoch
     from hopbench.checks.violation import Violation
-    from hopbench.errors import HopbenchError, HopbenchWarning, InputError, NoDeviceError, ResourceError, WorkerError
+    from hopbench.errors import (
+        HopbenchError,
+        HopbenchWarning,
+        InputError,
+        NoDeviceError,
+        RankError,
+        ResourceError,
+        WorkerError,
+    )
     from hopbench.graphs.collection import GraphCollection
     from hopbench.graphs.graph import Graph
     from hopbench.graphs.load import load_graph
+    from hopbench.graphs.partitioned import PartitionedGraph
     from hopbench.loading.loader import Loader
+    from hopbench.partitioning.writing import partition_graph
     from hopbench.records.frame import load_records
     from hopbench.sampling.batch import Batch
     from hopbench.sampling.native import NeighborSampler
@@ -41,6 +51,8 @@ __all__ = [
     "Negatives",
     "NeighborSampler",
     "NoDeviceError",
+    "PartitionedGraph",
+    "RankError",
     "ResourceError",
     "Setup",
     "Spec",
@@ -51,6 +63,7 @@ __all__ = [
     "get_backend",
     "load_graph",
     "load_records",
+    "partition_graph",
 ]
 
 _MODULES = {
@@ -69,6 +82,9 @@ _MODULES = {
     "get_backend": "backends.registry",
     "load_graph": "graphs.load",
     "load_records": "records.frame",
+    "partition_graph": "partitioning.writing",
+    "PartitionedGraph": "graphs.partitioned",
+    "RankError": "errors",
     **dict.fromkeys(
         ("HopbenchError", "HopbenchWarning", "InputError", "NoDeviceError", "ResourceError", "WorkerError"), "errors"
     ),

@@ -29,6 +29,10 @@ class WorkerError(HopbenchError, RuntimeError):
     """A loader's worker raised, died or stalled."""
 
 
+class RankError(HopbenchError, RuntimeError):
+    """Another rank of the process group has died, stalled or failed."""
+
+
 class HopbenchWarning(UserWarning):
     """The request is valid, but is unlikely to be what was meant."""
 

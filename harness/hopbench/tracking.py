@@ -18,6 +18,7 @@ from hopbench.hazards import catalogue
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Message
 from hopbench.processes.supervisor import Patience
+from hopbench.records.identity import PARTITIONS
 from hopbench.records.machine import describe_machine
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import LEVELS, Cell
@@ -37,8 +38,11 @@ PROTOCOL = 1
 
 # A cell is asked for by the names that its fields have in a record. A matrix has these as lists.
 _AXES = {
-    **{name: f"{name}s" for name in ("backend", "graph", "level", "start_method", "frontier", "placement", "workload")},
-    **{name: name for name in ("workers", "threads")},
+    **{
+        name: f"{name}s"
+        for name in ("backend", "graph", "level", "start_method", "frontier", "placement", "workload", "partition")
+    },
+    **{name: name for name in ("workers", "threads", "ranks")},
 }
 _SETTINGS = ("scale", "fanouts", "replace", "batch_size", "batches", "seed")
 # A commit that hangs does so in every cell, so none is waited for as long as a user's would be.
@@ -56,6 +60,7 @@ def capabilities() -> list[str]:
         "frontier": FRONTIERS,
         "placement": [name for name, own in PLACEMENTS.items() if has_gpu or not own.uses_gpu],
         "workload": WORKLOADS,
+        "partition": PARTITIONS,
     }
     return [
         *(f"{name}={value}" for name, values in choices.items() for value in values),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hopbench.running.ordeal import isolating, no_namespace
+from hopbench.processes.namespaces import isolating, no_namespace
 from support.commands import HOPBENCH, hopbench
 from support.processes import eventually, gone
 
@@ -87,6 +87,28 @@ def test_a_stall_is_reported_once_and_nothing_is_killed_and_signals_go_on():
         assert not eventually(lambda: gone(pid), seconds=2)
         process.terminate()
         assert (process.wait(), process.stderr.read()) == (7, "")
+
+
+def test_a_signal_to_the_whole_group_reaches_the_command_once():
+    code = """if True:
+        import os, signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, wanted := [signal.SIGUSR1, signal.SIGTERM])
+        print(flush=True)
+        while print(number := int(signal.sigwait(wanted)), flush=True) or number != 15: pass
+    """
+    command = [*HOPBENCH, "doctor", "--", sys.executable, "-c", code]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGUSR1)
+        assert process.stdout.readline() == b"10\n"
+        process.terminate()
+        assert (process.stdout.read(), process.wait()) == (b"15\n", 0)
+
+
+def test_output_that_cannot_be_written_is_not_lost_in_silence():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*HOPBENCH, "doctor", "--", "echo", "hi"], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, b"No space left" in done.stderr) == (2, True)
 
 
 def test_waiting_for_input_is_no_stall():

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from hopbench.hazards.catalogue import HAZARDS
-from hopbench.running.ordeal import no_namespace
+from hopbench.processes.namespaces import no_namespace
 from hopbench.sampling.site import has_driver
 from support.commands import FAULTY, HOPBENCH, cells_of, hopbench
 from support.processes import eventually, gone

@@ -73,6 +73,22 @@ def test_with_recover_off_the_first_death_is_an_error(tiny):
     assert loader.restarts == 0
 
 
+def test_no_new_worker_runs_code_that_was_edited_meanwhile(tmp_path):
+    code = """
+        import os, hopbench as hb
+        def step(batch):
+            return 1
+        if __name__ == "__main__":
+            sampler = hb.NeighborSampler(hb.load_graph("tiny"), [1])
+            loader = hb.Loader(sampler, range(9), 1, num_workers=1, worker_transform=step)
+            for number, _ in enumerate(loader):
+                if not number:
+                    print("# edited", file=open(__file__, "a"), flush=True)
+                    os.kill(loader.worker_pids[0], 9)
+    """
+    assert "script.py as it has since been edited" in python(tmp_path, code).stderr
+
+
 def test_a_stalled_process_gives_its_stack(tiny):
     fails_at_batch_two(loader_of(tiny, transforms.sleeps_for_good, timeout=1), "(?s)stalled.*in sleeps_for_good")
 

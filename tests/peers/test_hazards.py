@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from hopbench.backends.environments import OLD_TORCH
+from hopbench.processes.namespaces import isolating, no_namespace
 from hopbench.running.contenders import default_python
-from hopbench.running.ordeal import isolating, no_namespace
 from support.commands import HOPBENCH, cells_of, hopbench
 
 OK = ("ok", None)

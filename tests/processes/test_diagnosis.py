@@ -14,14 +14,15 @@ from hopbench.processes.causes import CAUSES
 from hopbench.processes.diagnosis import diagnose
 from hopbench.processes.evidence import Evidence, Pressure
 from hopbench.processes.supervisor import Child, ChildLostError, Patience
+from hopbench.processes.waits import Sighting
 from hopbench.running.ordeal import LEAK, LEFTOVERS, ORPHANS
 from hopbench.running.verdicts import diagnosis_of
 
 PAGE = (Path(__file__).parents[2] / "docs" / "troubleshooting.md").read_text()
 
 
-def traceback(error):
-    return f'Traceback (most recent call last):\n  File "train.py", line 3, in <module>\n    go()\n{error}\n'
+def traceback(error, file="multiprocessing/graphbolt/sampler.py"):
+    return f'Traceback (most recent call last):\n  File "{file}", line 3, in <module>\n    go()\n{error}\n'
 
 
 def cause(*errors, code=1, **more):
@@ -61,6 +62,28 @@ def test_an_earlier_error_counts_only_if_the_last_is_its_echo():
     assert cause(earlier, "RuntimeError: DataLoader worker (pid(s) 7) exited unexpectedly") == "descriptors"
     assert cause(earlier, "KeyError: 'y'") == "unknown"
     assert cause(earlier, code=-11) == "segfault"
+    assert cause(earlier, "AssertionError: no") == cause(f"{earlier}\ngoing on", code=2) == "unknown"
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "AttributeError: 'Tensor' object has no attribute 'items'",
+        "RuntimeError: Expected all tensors to be on the same device",
+        "TypeError: cannot pickle '_thread.lock' object",
+        "AssertionError",
+    ],
+)
+def test_an_ordinary_bug_is_not_taken_for_a_loaders(error):
+    assert diagnose(Evidence(traceback(error, "model.py"), 1))["cause"] == "unknown"
+
+
+def test_what_was_printed_long_before_does_not_hide_a_deadlock_in_one_rank():
+    waits = ["ranks", "batch", "lock"]
+    sightings = [Sighting(pid, 0, "main", wait, (2,) * (wait == "batch"), "") for pid, wait in enumerate(waits)]
+    output = traceback("RuntimeError: CUDA out of memory") + "UserWarning: undefined symbol"
+    assert diagnose(Evidence(output, stall="idle", sightings=sightings))["cause"] == "deadlock"
+    assert diagnose(Evidence("", stall="idle", sightings=sightings[:1]))["cause"] == "uneven-ranks"
 
 
 def test_colours_and_rank_prefixes_do_not_hide_an_error():
@@ -69,10 +92,10 @@ def test_colours_and_rank_prefixes_do_not_hide_an_error():
     assert (found["cause"], found["evidence"]["message"]) == ("forkserver-descriptors", "ValueError: too many fds")
 
 
-@pytest.mark.parametrize(("free", "expected"), [(0, "shared-memory"), (8 << 30, "unknown")])
+@pytest.mark.parametrize(("free", "expected"), [(0, "shared-memory"), (64 << 20, "unknown")])
 def test_torchs_guess_about_a_bus_error_needs_evidence(free, expected):
     error = "RuntimeError: DataLoader worker (pid 7) is killed by signal: Bus error. It is possible that dataloader's "
-    assert cause(error + "workers are out of shared memory.", pressure=Pressure(8 << 30, free)) == expected
+    assert cause(error + "workers are out of shared memory.", pressure=Pressure(64 << 20, free)) == expected
 
 
 @pytest.mark.parametrize(("kills", "expected"), [(1, "out-of-memory"), (0, "killed")])
@@ -97,7 +120,7 @@ def test_a_cell_with_no_diagnosis_gets_one_from_what_it_says(cell, expected):
 
 
 PRELUDE = """
-import fcntl, multiprocessing, os, signal, sys, time
+import fcntl, multiprocessing, os, signal, sys, threading, time
 from hopbench.processes.channel import Channel
 context = multiprocessing.get_context("fork")
 def start(target):
@@ -120,8 +143,11 @@ def start(target):
         ),
         ("start(lambda: os.kill(os.getpid(), signal.SIGSTOP)).join()", "stopped", "{child} (fork worker) is stopped"),
         ("start(lambda: time.sleep(3600)).join()", "unknown", "{child} (fork worker) sleeps"),
+        ("start(lambda: threading.Event().wait(3600)).join()", "unknown", "{child} (fork worker) waits for a lock"),
+        ("start(lambda: threading.Thread(target=time.sleep, args=[3600]).start()).join()", "unknown", "its threads"),
+        ("start(signal.pause).join()", "unknown", "{child} (fork worker) sleeps"),
     ],
-    ids=["lock", "full-queue", "pipe", "file-lock", "stopped", "asleep"],
+    ids=["lock", "full-queue", "pipe", "file-lock", "stopped", "asleep", "timeout", "thread", "pause"],
 )
 def test_a_stall_says_who_waits_for_whom(tmp_path, code, expected, sentence):
     if not os.path.exists("/proc/self/syscall"):

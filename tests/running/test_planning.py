@@ -207,7 +207,7 @@ def test_a_label_is_not_resumed_with_another_interpreter():
 
 def test_only_a_whole_check_of_the_same_file_counts_as_clean(tmp_path):
     (path := tmp_path / "mine.py").write_text("one")
-    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, [], [], [], True, {})
+    mine = Contender("Mine", "", f"{path}:Mine", "python", [], [], True, [], [], [], [], False, True, {})
     for check in CHECKS:
         assert recall(mine, {}) is None
         remember(mine, {}, check.name, defect=False)

@@ -18,6 +18,7 @@ from benchmarks import (
     memory,
     peers,
     placements,
+    ranks,
     series,
     startup,
     typed,
@@ -34,7 +35,7 @@ from tools.drill import FAULTS
 ROOT = Path(__file__).parents[2]
 SUITES = [
     suite()
-    for module in (kernels, loader, memory, peers, placements, startup, typed, workloads)
+    for module in (kernels, loader, memory, peers, placements, ranks, startup, typed, workloads)
     for suite in vars(module).values()
     if isinstance(suite, type) and issubclass(suite, series.Cells)
 ]

@@ -1,14 +1,18 @@
 """What a backend is: a sampler, a loader, and a statement of what they support and promise."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any, ClassVar
 
 from hopbench.errors import quote
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.loading.loader import Loader
 from hopbench.loading.pipeline import START_METHODS
+from hopbench.records.identity import REPLICATED
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.blocks import Block
 from hopbench.sampling.placement import PLACEMENTS, Placement
@@ -31,6 +35,8 @@ class Setup:
     tuned: bool = True  # at its best, with known remedies applied, or else with the framework's defaults
     placement: str = "cpu"
     device: str = "cuda"  # the GPU, where the placement has one
+    shard: bool = False  # whether the seeds are those of all ranks, for the loader to take its share of
+    parts: str | None = None  # the folder of the graph's parts, for our loader to open in place of the graph
     # For the hazards. A loader that has no such setting ignores it.
     timeout: float | None = None  # the seconds after which a stalled worker is an error
     recover: bool = False  # whether our loader may get over a dead worker, which would hide a crash
@@ -63,6 +69,7 @@ class Feed:
     close: Callable[[], None] = lambda: None
     # For training: a cheaper way to a batch's layers and features than through `to_batch`.
     to_blocks: Callable[[Any], tuple[list[Block], dict[str, Any]]] | None = None
+    bytes_sent: Callable[[], int] = lambda: 0  # to other ranks, so far
     # For the hazards: `overwrite_features`, as the framework's models do it to a batch of small graphs.
     overwrite: Callable[[Any, Any, Callable[[Any], Any]], None] = overwrite_features
 
@@ -76,6 +83,9 @@ class Backend:
     abilities: ClassVar[Collection[str]] = ()  # which of `sampling.spec.ABILITIES` it has
     placements: ClassVar[tuple[str, ...]] = ("cpu", "cpu-to-cuda")  # for the others, its sampler needs a `to`
     gpu_abilities: ClassVar[Collection[str]] = ()  # those of its abilities that it keeps when it samples on a GPU
+    partitions: ClassVar[tuple[str, ...]] = (REPLICATED,)  # how a graph may lie among ranks
+    shards: ClassVar[bool] = False  # whether a loader of its own can share out seeds among ranks
+    private_network: ClassVar[bool] = False  # whether it listens on every interface, and so must have only loopback
     ordered: ClassVar[bool] = False  # whether it keeps the native order of nodes and of batches
     # Conformance checks that it may fail without a defect, by name, each with the reason.
     differences: ClassVar[Mapping[str, str]] = {}  # its documentation gives the input another meaning
@@ -92,6 +102,7 @@ class Backend:
         """Raise NoDeviceError if it needs more for a GPU placement than torch's GPU or Triton's interpreter."""
 
     def _placed(self, graph: Graph, spec: Spec, setup: Setup) -> Any:
+        graph = PartitionedGraph.open(Path(setup.parts), math.inf) if setup.parts else graph
         sampler: Any = self.sampler(graph, spec, setup.threads)
         return sampler.to(setup.device, setup.placement) if setup.place.samples_on_gpu else sampler
 
@@ -127,11 +138,20 @@ class Backend:
             worker_transform=setup.worker_transform,
             timeout=setup.timeout,  # with none, the supervisor judges stalls, by the same rule for every backend
             recover=setup.recover,
+            shard=setup.shard,
             seed_time=seed_time,
             placement=setup.placement,
             device=setup.device if setup.place.uses_gpu else None,
         )
-        return Feed(loader.__iter__, reseed=lambda: loader.set_epoch(FAR_AHEAD), close=loader.close)
+        return Feed(
+            loader.__iter__,
+            reseed=lambda: loader.set_epoch(FAR_AHEAD),
+            close=loader.close,
+            bytes_sent=lambda: loader.bytes_sent,
+        )
+
+    def leave(self) -> None:
+        """Stop what its loaders share. Every rank calls this last."""
 
     def proof(self) -> dict[str, Any]:
         """What ran, as observed after the work: `versions`, and the `kernel` in use."""

@@ -102,6 +102,7 @@ class DglSampler(PeerSampler):
 
         sampler, (inputs,) = self._with_inputs(self._node_sampler(prefetch=True), [seeds])
         options = worker_options(self.setup, _seed_worker if self.setup.tuned else None)
+        options["use_ddp"] = self.setup.shard
         if self.setup.place.uses_gpu:  # for a graph on the CPU, it then pins and copies in a thread, on a side stream
             options |= {"device": self.setup.device, "use_uva": self.setup.place.graph == PINNED}
         loader = dgl.dataloading.DataLoader(self._graph, inputs, sampler, batch_size=self.setup.batch_size, **options)
@@ -169,6 +170,7 @@ class DglSampler(PeerSampler):
 
 class DglFamily(Peer):
     frontiers = ("all",)
+    shards = True
     unpromised: ClassVar = {
         "worker-counts": "each worker has a random stream of its own, as in any torch DataLoader",
         "seed-order": "each worker takes a run of the seeds, as in torch's iterable data sets",

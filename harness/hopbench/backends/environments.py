@@ -91,11 +91,16 @@ def select(names: list[str], cuda: bool | None) -> list[Environment]:
     ]
 
 
+def home_of(backend: str) -> str:
+    """The peer that a backend comes with."""
+    return "dgl" if backend == "distdgl" else backend
+
+
 def installed_for(backend: str, cuda: bool = False) -> Environment | None:
     """The installed environment that runs a backend. Where there are both builds, `cuda` chooses."""
-    installed = [each for each in ENVIRONMENTS if backend in each.backends and each.python]
+    installed = [each for each in ENVIRONMENTS if home_of(backend) in each.backends and each.python]
     return max(installed, key=lambda each: each.cuda == cuda, default=None)
 
 
 def install_command(backend: str) -> str:
-    return f"hopbench peers install {backend}"
+    return f"hopbench peers install {home_of(backend)}"

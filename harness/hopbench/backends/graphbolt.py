@@ -122,7 +122,7 @@ class GraphBoltSampler(DglSampler):
         typed = self.graph.typed
         sets = {name: gb.ItemSet(tuple(own.values()), names=tuple(own)) for name, own in self._columns(seeds).items()}
         items = gb.HeteroItemSet(sets) if typed and not seeds.untyped else sets.popitem()[1]
-        pipeline = gb.ItemSampler(items, self.setup.batch_size)
+        pipeline = (gb.DistributedItemSampler if self.setup.shard else gb.ItemSampler)(items, self.setup.batch_size)
         if self.setup.tuned and self.setup.workers:
             pipeline = pipeline.transform(_SeedEachWorker())
         place = self.setup.place

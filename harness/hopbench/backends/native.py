@@ -2,12 +2,13 @@
 
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, ClassVar
 
 import hopbench
 from hopbench.backends.base import Backend, Setup
 from hopbench.graphs.collection import require_collection
 from hopbench.graphs.graph import Graph
+from hopbench.records.identity import PARTITIONS
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.native import NeighborSampler
 from hopbench.sampling.placement import PLACEMENTS
@@ -19,6 +20,7 @@ from hopkernels import stream
 class Native(Backend):
     ordered = True
     abilities = tuple(ABILITIES)
+    partitions: ClassVar[tuple[str, ...]] = PARTITIONS
     placements = tuple(PLACEMENTS)
     gpu_abilities = tuple(name for name in ABILITIES if name != "whole")
 

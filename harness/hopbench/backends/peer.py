@@ -19,7 +19,7 @@ class Peer(Backend):
 
     name: ClassVar[str]
     modules: ClassVar[tuple[str, ...]]
-    start_methods = ("fork", "spawn", "forkserver")
+    start_methods: ClassVar[tuple[str, ...]] = ("fork", "spawn", "forkserver")
     sampler_class: ClassVar[type[PeerSampler]]
     batcher_class: ClassVar[type[PeerSampler]]  # for small graphs
 

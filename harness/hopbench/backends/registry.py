@@ -17,10 +17,11 @@ BUILT_IN = {
     "graphbolt": "hopbench.backends.graphbolt:GraphBolt",
     "plain-torch": "hopbench.backends.plain_torch:PlainTorch",
     "torch-loader": "hopbench.backends.torch_loader:TorchLoader",
+    "distdgl": "hopbench.backends.distdgl:DistDgl",
 }
 # It stands in for the peers on a GPU, and runs elsewhere only if it is named.
 BASELINE = "plain-torch"
-USUAL = tuple(name for name in BUILT_IN if name not in (BASELINE, "torch-loader"))
+USUAL = tuple(name for name in BUILT_IN if name not in (BASELINE, "torch-loader", "distdgl"))
 ENTRY_POINTS = "hopbench.backends"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.backends.base import Feed, Setup
+from hopbench.backends.base import Backend, Feed, Setup
 from hopbench.backends.native import Native
 from hopbench.backends.peer_sampler import with_worker_step, worker_options
 from hopbench.errors import InputError
@@ -35,6 +35,7 @@ class TorchLoader(Native):
     start_methods = ("fork", "spawn", "forkserver")
     abilities = ("weighted", "links", "triplet", "binary", "exclude", "whole", "attributes")
     placements = ("cpu",)
+    partitions = Backend.partitions
     unpromised = {"worker-counts": "each worker has a random stream of its own, as in any torch DataLoader"}  # noqa: RUF012
 
     def loader(self, graph: Graph, spec: Spec, seeds: Any, setup: Setup, seed_time: Any = None) -> Feed:

@@ -34,13 +34,17 @@ def hazards(
     from hopbench.report.terminal import console, say
     from hopbench.running.contenders import resolve_all
     from hopbench.running.destination import new_record, recorded, set_aside
-    from hopbench.running.endure import DEADLINE, endure, plan, plan_on_old_torch
+    from hopbench.running.endure import DEADLINE, endure, plan, plan_on_distdgl, plan_on_old_torch
     from hopbench.sampling.site import has_driver
 
     chosen, patience = select(words("--hazard", only) or ()), Patience.of(deadline, limit, DEADLINE)
     record, path = new_record("hazards", out)
     contenders = resolve_all(words("--backend", backend) or USUAL, patience, ["cuda"] * has_driver())
-    planned = [*plan(list(contenders.values()), chosen), *([] if backend else plan_on_old_torch(chosen, patience))]
+    planned = [
+        *plan(list(contenders.values()), chosen),
+    ]
+    if not backend:
+        planned += [*plan_on_distdgl(chosen, patience), *plan_on_old_torch(chosen, patience)]
     set_aside(path)
     stdout, stderr, interrupted = console(), console(stderr=True), False
     with progress(stderr) as status:

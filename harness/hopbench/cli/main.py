@@ -13,6 +13,7 @@ from hopbench.cli.compare import compare
 from hopbench.cli.doctor import doctor
 from hopbench.cli.hazards import hazards
 from hopbench.cli.info import info
+from hopbench.cli.partition import partition
 from hopbench.cli.peers import peers
 from hopbench.cli.report import report
 from hopbench.cli.run import run
@@ -28,6 +29,7 @@ app.command(context_settings={"allow_interspersed_args": False})(doctor)
 app.command()(compare)
 app.command()(report)
 app.command()(info)
+app.command()(partition)
 app.add_typer(peers, name="peers")
 
 

@@ -3,7 +3,7 @@
 import shlex
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
@@ -55,6 +55,12 @@ def run(
     placement: Annotated[
         Values, option("--placement", "cpu, cpu-to-cuda, pinned, cuda-graph, cuda. Default: cpu.", "Matrix", "A,B")
     ] = None,
+    ranks: Annotated[
+        Values, option("--ranks", "Rank counts. Default: 1, or all of torchrun's.", "Matrix", "N,N")
+    ] = None,
+    partition: Annotated[
+        Values, option("--partition", "replicated, range, hash, metis. Default: replicated.", "Matrix", "A,B")
+    ] = None,
     workload: Annotated[Values, option("--workload", _WORKLOADS, "Workload", "A,B")] = None,
     fanouts: Annotated[Values, option("--fanouts", "One a hop; -1 takes all.", "Workload", "N,N")] = None,
     replace: Annotated[bool, option("--replace", "Draw with replacement.", "Workload")] = False,
@@ -94,6 +100,8 @@ def run(
         "threads": numbers("--threads", threads),
         "frontiers": words("--frontier", frontier),
         "placements": words("--placement", placement),
+        "ranks": numbers("--ranks", ranks),
+        "partitions": words("--partition", partition),
         "fanouts": numbers("--fanouts", fanouts, repeats=True),
         "replace": replace or None,
         "seed_type": seed_type,
@@ -110,23 +118,33 @@ def run(
 
 def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bool, strict: bool) -> None:
     from hopbench.backends.environments import PEERS
+    from hopbench.records.record import Record
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
     from hopbench.report.timings import show_row, show_timings
     from hopbench.report.words import cell_phrase
     from hopbench.running.destination import new_record, resumed_record, set_aside
+    from hopbench.running.launch import everyones, join_the_launch, meeting
     from hopbench.running.matrix import Matrix
     from hopbench.running.run import Run
 
-    record, path = resumed_record(out) if resume else new_record("run", out)
-    matrix = Matrix.from_flags(preset, record.extra.get("matrix", {}), flags)
+    launch = join_the_launch()
+    flags = ({"ranks": (launch.size,)} if launch.size > 1 and not resume else {}) | flags
     stdout, stderr, interrupted = console(), console(stderr=True), False
+    stdout.quiet = stderr.quiet = launch.rank > 0  # rank 0 speaks for all, and it alone writes the record
     with progress(stderr) as status:
-        status("loading the graphs")
-        current = Run(matrix, record)
-        if not resume:
-            set_aside(path)
-        record.save(path)
+        with meeting().refusals_shared():
+            record, path = (
+                (Record({}), None) if launch.rank else resumed_record(out) if resume else new_record("run", out)
+            )
+        record.cells, record.extra = everyones([record.cells, record.extra])[0]
+        with meeting().refusals_shared():
+            matrix = Matrix.from_flags(preset, record.extra.get("matrix", {}), flags)
+            status("loading the graphs")
+            current = Run(matrix, record)
+            current.agree()
+            if path and not resume:
+                set_aside(path)
         for name, notes in current.notes.items():
             say(stderr, f"{name}: {'; '.join(notes)}", "dim")
         if (
@@ -138,7 +156,7 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
         total = len(current.cells)
         results = current.results(path, lambda doing, cell: status(f"{cell_phrase(vars(cell))}: {doing}"))
         try:
-            with closing(cast(Any, results)):
+            with closing(results):
                 for number, result in enumerate(results, total - len(current.remaining) + 1):
                     show_row(stderr, result, number, total)
         except KeyboardInterrupt:
@@ -146,7 +164,8 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
     show_timings(stdout, record.cells)
     say(stdout)
     if interrupted:
-        record.save(path)
+        if path:
+            record.save(path)
         say(stdout, f"Interrupted. To go on: {shlex.join(['hopbench', 'run', '--resume', f'--out={path}'])}")
         raise typer.Exit(130)
     say(stdout, f"The record is in {path}")

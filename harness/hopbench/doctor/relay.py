@@ -1,5 +1,6 @@
 """Passing a command's output on unchanged, while hearing it."""
 
+import errno
 import fcntl
 import os
 import select
@@ -23,6 +24,7 @@ class Relay:
         self._hear = hear
         self._targets: dict[int, int] = {}  # each end that we read, and where its data goes
         self.at_line_start = True  # of standard error
+        self.lost: str | None = None  # why some output could not be passed on
         self.stderr = self._open(_STDERR)
         self.stdout = self.stderr if os.path.sameopenfile(_STDOUT, _STDERR) else self._open(_STDOUT)
 
@@ -59,7 +61,8 @@ class Relay:
                 data = os.read(ours, 1 << 16)
                 self._hear(data)
                 _write_all(self._targets[ours], data)
-            except OSError:  # a terminal's end, or our reader has gone, which the command then meets in turn
+            except OSError as error:  # a terminal's end, or our reader has gone, which the command then meets in turn
+                self.lost = self.lost if error.errno in (errno.EIO, errno.EPIPE) else error.strerror
                 data = b""
             if not data:
                 del self._targets[ours]

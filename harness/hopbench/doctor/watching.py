@@ -6,11 +6,12 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
+from hopbench.doctor.forwarding import forwarding
 from hopbench.doctor.relay import Relay
-from hopbench.errors import InputError, check_seconds, quote
+from hopbench.errors import InputError, ResourceError, check_seconds, quote
 from hopbench.processes.endings import describe_exit
 from hopbench.processes.evidence import Evidence
 from hopbench.processes.family import Family
@@ -19,9 +20,6 @@ from hopbench.processes.supervisor import Patience
 from hopbench.processes.waits import waits_for_input
 from hopbench.processes.watch import TICK, Watch
 
-_FORWARDED = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
-# The terminal sends these to the command itself.
-_FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
 # Probing takes at most this share of one core, however many processes the machine has.
 _PROBING_SHARE = 0.02
 # How long the command's last processes get to finish printing.
@@ -50,7 +48,8 @@ def watch(command: Sequence[str], patience: Patience, kill: bool, report: Callab
         family, memory_kills = resources.enter_context(closing(Family())), out_of_memory_kills()
         relay = resources.enter_context(closing(Relay(family.hear)))
         process = _start(command, family, relay)
-        asked = resources.enter_context(_forwarding(process, relay))
+        asked = resources.enter_context(forwarding(process))
+        resources.callback(signal.signal, signal.SIGWINCH, signal.signal(signal.SIGWINCH, lambda *_: relay.resize()))
         for stall in _stalls(process, family, relay, patience):
             report(Incident(f"has stalled: it {stall}", family.evidence(stall=stall), not relay.at_line_start))
             relay.at_line_start = True
@@ -63,7 +62,12 @@ def watch(command: Sequence[str], patience: Patience, kill: bool, report: Callab
         interrupted = set(asked) - {signal.SIGUSR1, signal.SIGUSR2} or status - 128 in (signal.SIGINT, signal.SIGPIPE)
         if code and not interrupted:
             report(Incident(describe_exit(code, memory_kills), family.evidence(code), not relay.at_line_start))
-        return status
+        if relay.lost and not status:
+            raise ResourceError(f"some of the command's output could not be written ({relay.lost}): free some space")
+    if code == -signal.SIGINT:  # a shell goes on with its loop or script unless we end as the command did
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    return status
 
 
 def _start(command: Sequence[str], family: Family, relay: Relay) -> subprocess.Popen[bytes]:
@@ -116,30 +120,3 @@ def _drain(relay: Relay) -> None:
     for _ in range(64):  # bounded, since a survivor may print without end
         if not relay.pump(0):
             return
-
-
-@contextmanager
-def _forwarding(process: subprocess.Popen[bytes], relay: Relay) -> Iterator[list[int]]:
-    """Pass our signals on to the command. The list has those that came."""
-    came: list[int] = []
-
-    def forward(number: int, _frame: object) -> None:
-        came.append(number)
-        if not (number in _FROM_KEYS and _in_the_foreground()):
-            process.send_signal(number)
-
-    before = {
-        number: signal.signal(number, forward) for number in _FORWARDED if signal.getsignal(number) != signal.SIG_IGN
-    }
-    before[signal.SIGWINCH] = signal.signal(signal.SIGWINCH, lambda *_: relay.resize())
-    try:
-        yield came
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-def _in_the_foreground() -> bool:
-    with suppress(OSError), open("/dev/tty", "rb", 0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False

@@ -14,7 +14,7 @@ from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
 from hopbench.graphs.sharing import Backing, Handle, Shared
-from hopbench.graphs.times import edge_time_keys
+from hopbench.graphs.times import edge_time_keys, time_keys
 from hopbench.processes.limits import require_memory
 
 _BYTES_AN_EDGE = 56
@@ -42,7 +42,8 @@ def derive(graph: Graph, build: Callable[..., dict[str, Array]], *arguments: Any
     """The arrays that `build(graph, *arguments)` gives."""
     known = _built.setdefault(graph, {})
     if (build, *arguments) not in known:
-        require_memory(_BYTES_AN_EDGE * graph.num_edges, "indexing this graph for the sampler", "use a smaller graph")
+        held = len(graph.contents.arrays["in_edges"])
+        require_memory(_BYTES_AN_EDGE * held, "indexing this graph for the sampler", "use a smaller graph")
         try:
             arrays = build(graph, *arguments)
         except InputError:
@@ -56,28 +57,45 @@ def derive(graph: Graph, build: Callable[..., dict[str, Array]], *arguments: Any
 def sampling_index(graph: Graph, timed: bool, weighted: bool) -> dict[str, Array]:
     """The fields of a `hopkernels.problem.Index`: with each row in order of time, or without edges of weight 0."""
     offsets, in_edges = graph.index()
-    degrees, first_rows = np.diff(offsets), np.array(graph.schema.offset_starts)
-    rows = np.repeat(np.arange(len(degrees)), degrees)
+    counts = np.diff(offsets[np.array(graph.schema.offset_starts)])
     # Each entry's edge, in the numbering of all types end to end.
-    places = in_edges["edge"] + np.repeat(graph.schema.edge_starts[:-1], np.diff(offsets[first_rows])).astype(np.int64)
-    order, arrays = np.arange(len(in_edges)), {}
-    if weighted:
-        weights = np.concatenate([np.empty(0), *(_weights(graph, kind) for kind in graph.edge_types)])[places]
+    places = in_edges["edge"] + np.repeat(graph.schema.edge_starts[:-1], counts).astype(np.int64)
+    weights = [_weights(graph.weights(kind), count) for kind, count in graph.schema.num_edges.items() if weighted]
+    times = edge_time_keys(graph)[places] if timed else None
+    return _ordered(offsets, in_edges, np.concatenate([np.empty(0), *weights])[places] if weighted else None, times)
+
+
+def part_index(part: Graph, timed: bool, weighted: bool) -> dict[str, Array]:
+    """`sampling_index` of a partitioned graph's own rows. Its edges' attributes are in order of their ids."""
+    arrays, weights, times = part.contents.arrays, [np.empty(0)], [np.empty(0, np.int64)]
+    by_type = np.split(arrays["in_edges"], arrays["owned_edges"].cumsum()[:-1])
+    for number, (kind, entries) in enumerate(zip(part.edge_types, by_type, strict=False)):
+        rows = np.searchsorted(arrays.get(f"edge_ids/{number}", entries["edge"][:0]), entries["edge"])
+        own_weights, own_times = (None if own is None else own[rows] for own in (part.weights(kind), part.times(kind)))
+        weights += [_weights(own_weights, len(entries))] if weighted else []
+        times += [time_keys(part, kind, own_times, entries["source"])] if timed else []
+    given = (np.concatenate(own) if wanted else None for own, wanted in ((weights, weighted), (times, timed)))
+    return _ordered(arrays["offsets"], arrays["in_edges"], *given)
+
+
+def _ordered(offsets: Array, in_edges: Array, weights: Array | None, times: Array | None) -> dict[str, Array]:
+    """`weights` and `times` are those of the entries."""
+    degrees = np.diff(offsets)
+    rows, order, arrays = np.repeat(np.arange(len(degrees)), degrees), np.arange(len(in_edges)), {}
+    if weights is not None:
         order = np.flatnonzero(weights > 0)
         degrees = np.bincount(rows[order], minlength=len(degrees))
-    if timed:
-        times = edge_time_keys(graph)[places]
+    if times is not None:
         order = order[np.lexsort((times[order], rows[order]))]
         arrays["times"] = times[order]
     arrays["offsets"], arrays["in_edges"] = np.append(0, degrees.cumsum()).astype(offsets.dtype), in_edges[order]
-    if weighted:
+    if weights is not None:
         arrays["totals"] = _running_totals(weights[order], degrees[degrees > 0])
     return arrays | {"longest_row": np.array([degrees.max(initial=0)], np.int64)}
 
 
-def _weights(graph: Graph, kind: EdgeType) -> Array:
-    weights = graph.weights(kind)
-    return np.ones(graph.schema.num_edges[kind]) if weights is None else weights
+def _weights(weights: Array | None, count: int) -> Array:
+    return np.ones(count) if weights is None else weights
 
 
 def _running_totals(weights: Array, degrees: Array) -> Array:

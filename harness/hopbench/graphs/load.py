@@ -4,11 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from hopbench.errors import InputError, listing, quote
+from hopbench.errors import InputError, check_seconds, listing, quote
 from hopbench.graphs import store
 from hopbench.graphs.builtin import load_builtin, parse_name
 from hopbench.graphs.generators import SHAPES, Shape
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.partitioned import MANIFEST, TIMEOUT, PartitionedGraph
 from hopbench.graphs.readers.options import ReadOptions
 from hopbench.graphs.sharing import Backing
 
@@ -32,16 +33,21 @@ def load_graph(
     text_ids: bool = False,
     weight: str | int | None = None,
     time: str | int | None = None,
+    timeout: float = TIMEOUT,
 ) -> Graph:
     """The graph in a file or a folder, or the built-in one of that name. See docs/graphs.md.
 
     `scale` and `seed` are for built-in graphs. `layout` ("edges" or "triples"), `header` and `text_ids`
     settle how a text file is read. `weight` and `time` choose its columns, by name or by position from 1.
-    A TU folder gives a `GraphCollection`.
+    A TU folder gives a `GraphCollection`. A folder of parts gives this rank's `PartitionedGraph`, and `timeout`
+    is then the seconds that ranks wait for each other.
     """
     options = ReadOptions(layout, header, text_ids, weight, time)
     if isinstance(source, str) and parse_name(source):
         options.allow_only((), f"{source} is a built-in graph")
+    elif isinstance(source, str | os.PathLike) and (scale, seed) == (None, None) and _holds_parts(Path(source)):
+        options.allow_only((), f"{source} is a partitioned graph")
+        return PartitionedGraph.open(Path(source).expanduser(), check_seconds("timeout", timeout))
     return load(source, options, scale, seed).graph
 
 
@@ -61,6 +67,8 @@ def load(
     path = Path(os.path.expanduser(source))
     if (scale is not None or seed is not None) and os.path.exists(path):
         raise InputError(f"scale and seed are for built-in graphs, and {path} is not one: leave them out")
+    if _holds_parts(path) or path.suffix == ".hoppart":
+        raise InputError(f"{path} is partitioned, for load_graph to open in a process group: name the whole graph")
     if os.path.isdir(path):
         from hopbench.graphs.readers.tu import read_tu, tu_prefix
 
@@ -78,6 +86,11 @@ def load(
         return Loaded(*read_matrix_market(paths[0], options))
     graph, notes = read_delimited(paths, options)
     return Loaded(graph, notes if paths == [path] else [f"from {listing(each.name for each in paths)}", *notes])
+
+
+def _holds_parts(folder: Path) -> bool:
+    folder = Path(os.path.expanduser(folder))
+    return os.path.isdir(folder) and (os.path.exists(folder / MANIFEST) or any(folder.glob("part-*.hoppart")))
 
 
 def _files(path: Path) -> list[Path]:

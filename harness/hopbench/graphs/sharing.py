@@ -1,12 +1,16 @@
 """How a graph reaches another process: as a small handle to a file that both map."""
 
+import hashlib
 import os
 import warnings
 import weakref
+import zlib
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from hopbench.errors import HopbenchWarning, InputError, ResourceError
 from hopbench.graphs import store
@@ -34,9 +38,9 @@ class Backing:
         self.contents = store.read(descriptor, path or "a shared graph", is_graph)
 
     @classmethod
-    def from_path(cls, path: Path) -> "Backing":
+    def from_path(cls, path: Path, is_graph: bool = True) -> "Backing":
         try:
-            return cls(os.open(path, os.O_RDONLY), str(path.resolve()))
+            return cls(os.open(path, os.O_RDONLY), str(path.resolve()), is_graph)
         except OSError as error:
             raise InputError(f"cannot open {path}: {error.strerror}") from error
 
@@ -106,6 +110,24 @@ class Shared:
             if not isinstance(self._source, Backing):
                 self._source = moved
         return self._source.handle()
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether they are mapped from a file that has a name."""
+        return isinstance(self._source, Backing) and self._source.handle().path is not None
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of every byte. It is the same for equal arrays, however they were made."""
+        digest = hashlib.sha256(repr(self.contents.schema).encode())
+        for name, array in sorted(self.contents.arrays.items()):
+            checksum = zlib.crc32(array.reshape(-1).view("u1").data)
+            digest.update(repr((name, array.dtype.descr, array.shape, checksum)).encode())
+        return digest.hexdigest()[:32]
+
+    def adopt(self, handle: Sequence[Any]) -> None:
+        """Give up these arrays for another process's, which must have the same `checksum`."""
+        self._source = Backing.from_handle(Handle(*handle), self._is_graph)
 
     def __deepcopy__(self, memo: object) -> "Shared":
         return self

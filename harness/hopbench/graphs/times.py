@@ -23,14 +23,18 @@ def is_fractional(graph: Graph) -> bool:
 
 
 def edge_time_keys(graph: Graph) -> Array:
-    """For the edges of all types end to end: the later of an edge's own time and its source's."""
-    keys, fractional = np.full(graph.num_edges, _DAWN), is_fractional(graph)
-    for kind, start in zip(graph.edge_types, graph.schema.edge_starts, strict=False):
-        own, born = keys[start : start + graph.schema.num_edges[kind]], graph.node_times(kind[0])
-        for times in (graph.times(kind), None if born is None else born[graph.edges(kind)[0]]):
-            if times is not None:
-                require_one_precision([times], fractional)
-                np.maximum(own, _float_keys(times) if fractional else times, out=own)
+    """`time_keys` of the edges of all types, end to end."""
+    keys = (time_keys(graph, kind, graph.times(kind), graph.edges(kind)[0]) for kind in graph.edge_types)
+    return np.concatenate([np.empty(0, np.int64), *keys])
+
+
+def time_keys(graph: Graph, kind: EdgeType, own_times: Array | None, sources: Array) -> Array:
+    """For edges of one type: the later of an edge's own time and its source's."""
+    keys, fractional, born = np.full(len(sources), _DAWN), is_fractional(graph), graph.node_times(kind[0])
+    for times in (own_times, None if born is None else born[sources]):
+        if times is not None:
+            require_one_precision([times], fractional)
+            np.maximum(keys, _float_keys(times) if fractional else times, out=keys)
     return keys
 
 

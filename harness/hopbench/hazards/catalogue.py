@@ -1,15 +1,16 @@
 """The hazards, each with its expected outcome and its cases. A new one is a function and an entry here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from hopbench.conformance.subject import NotApplicableError, UnmetError
 from hopbench.errors import InputError, listing, quote
-from hopbench.hazards import leaks, lifetime, seeds, sharing, steps
+from hopbench.hazards import leaks, lifetime, ranks, seeds, sharing, steps
 from hopbench.hazards.stage import LeakError, MetByError, Stage
 from hopbench.hazards.steps import TRANSFORM, WORKER_TRANSFORM
+from hopbench.records.identity import REPLICATED
 
 PROCESSES = ("fork", "spawn", "forkserver")
 
@@ -26,6 +27,11 @@ class Scenario:
     only_ours: bool = False  # whether it is about something that only our loader has
     killed: bool = False  # whether the program then gets SIGKILL, in place of ending
     tidy: bool = False  # whether every loader must leave no file. Ours always must
+    partition: str = REPLICATED
+
+    def method_among(self, methods: Sequence[str], our_loader: bool) -> str | None:
+        """The start method of a backend that has these. Across parts, each has just one that works."""
+        return self.start_method if self.partition == REPLICATED else "thread" if our_loader else methods[0]
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,11 @@ class Hazard:
 
 def _each_method(run: Callable[[Stage], None], prefix: str = "", **more: Any) -> Iterator[Scenario]:
     return (Scenario(prefix + method, run, method, **more) for method in PROCESSES)
+
+
+def _each_layout(run: Callable[..., None], **more: Any) -> tuple[Scenario, ...]:
+    layouts = {"replicated": REPLICATED, "partitioned": "hash"}
+    return tuple(Scenario(name, partial(run, partition=own), partition=own, **more) for name, own in layouts.items())
 
 
 HAZARDS = (
@@ -130,6 +141,31 @@ HAZARDS = (
         "leaks",
         f"flat memory and descriptors over {leaks.EPOCHS} epochs; {leaks.HELD} held batches are right, and given back",
         (Scenario("epochs", leaks.many_epochs), Scenario("held", leaks.held_batches)),
+    ),
+    Hazard(
+        "uneven-ranks",
+        "two ranks take the same steps and see each seed once, with three batches, one seed, or one huge batch",
+        _each_layout(ranks.uneven),
+    ),
+    Hazard(
+        "dist-eval-after-train",
+        "two ranks with workers train, and then evaluate with a batch size of 10**13, twice",
+        _each_layout(ranks.eval_after_train),
+    ),
+    Hazard(
+        "dist-small-shm",
+        "right batches on two ranks with workers and 64 MB of /dev/shm",
+        _each_layout(ranks.small_shared_memory, shared_bytes=64 << 20),
+    ),
+    Hazard(
+        "rank-killed",
+        "an error on the other rank, which across our parts names the one that is lost",
+        (
+            *_each_layout(ranks.rank_lost),
+            Scenario(
+                "stalled", partial(ranks.rank_lost, partition="hash", stalls=True), partition="hash", only_ours=True
+            ),
+        ),
     ),
 )
 

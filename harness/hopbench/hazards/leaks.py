@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from hopbench.conformance.subject import NotApplicableError
 from hopbench.graphs.arrays import Array
 from hopbench.hazards.inputs import node_work
 from hopbench.hazards.sharing import limit_descriptors
@@ -21,6 +22,8 @@ _ALLOWED = {"private memory": 32e6, "shared memory": 16e6, "descriptors": 40}
 
 def _usage() -> Array:
     """Of this process and its workers, in the order of `_ALLOWED`."""
+    if "Pss_Anon" not in read_counters("/proc/self/smaps_rollup"):
+        raise NotApplicableError("this kernel does not tell a process's private memory from its shared memory")
     total = np.zeros(len(_ALLOWED))
     for pid in (os.getpid(), *(process.pid for process in multiprocessing.active_children())):
         with suppress(OSError):

@@ -111,6 +111,7 @@ def worker_stopped(stage: Stage) -> None:
     loading = stage.load(node_work(batches=32), timeout=TIMEOUT)
     with accepting(_STALL):
         loading.judge(_disturbed(loading, lambda: _signal_a_worker(stage, signal.SIGSTOP)))
+    raise UnmetError("an error", "an epoch that ended with a worker stopped")
 
 
 def left_running(stage: Stage) -> None:

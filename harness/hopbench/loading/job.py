@@ -2,11 +2,11 @@
 
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
 
-from hopbench.errors import HopbenchError, InputError, ResourceError, WorkerError
+from hopbench.errors import HopbenchError, InputError, RankError, ResourceError, WorkerError
 from hopbench.loading.schedule import Task
 from hopbench.loading.slots import SlotShortageError
 from hopbench.sampling.base import NativeSampler
@@ -32,6 +32,7 @@ class Job:
     blank: Seeds  # none, of the kind that tasks have
     site: Site = field(default_factory=Site)
     device: Any = None  # the site's open GPU, if it has one. It stays in the consumer's process
+    lanes: tuple[Sampler, ...] = ()  # of a partitioned graph: a copy of the sampler for each worker
 
     @property
     def _native(self) -> NativeSampler | None:
@@ -44,6 +45,9 @@ class Job:
     @property
     def runs_user_code(self) -> bool:
         return self.transform is not None or self._native is None
+
+    def of_worker(self, number: int) -> "Job":
+        return replace(self, sampler=self.lanes[number]) if self.lanes else self
 
     def runner(self) -> Callable[[Task], Any]:
         """`run` for one thread of the consumer's process. Batches that are bound for a GPU start out pinned."""
@@ -117,7 +121,9 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException, doing: str, advice: str = "") -> "Failure":
-        if type(error) in (InputError, ResourceError, SlotShortageError) and isinstance(error, HopbenchError):
+        if type(error) in (InputError, RankError, ResourceError, SlotShortageError) and isinstance(
+            error, HopbenchError
+        ):
             return cls(type(error), str(error)[:_MOST_CHARACTERS])
         summary = "".join(traceback.format_exception_only(error)).strip().partition("\n")[0][:500]
         trace = "".join(traceback.format_exception(error))[-_MOST_CHARACTERS:]

@@ -15,13 +15,17 @@ import numpy as np
 from hopbench.errors import HopbenchWarning, InputError, ResourceError, flag, one_of, quote, whole_number
 from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.loading.job import Job, Transform
 from hopbench.loading.pipeline import START_METHODS, Crew, Pipeline, pickled
 from hopbench.loading.placing import pipeline_class, placed, site_of
 from hopbench.loading.restarting import RestartingWorker, Restarts
 from hopbench.loading.schedule import Schedule, Task
+from hopbench.loading.sharding import require_thread_workers, share_one_copy, with_lanes
 from hopbench.loading.slots import SlotShortageError
 from hopbench.processes.disk import disk_folder
+from hopbench.ranks.group import Group
+from hopbench.ranks.meeting import Meeting
 from hopbench.sampling.base import check_key
 from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.seeds import every_seed, read_seeds, warn_of_dead_ends
@@ -46,6 +50,7 @@ class Loader:
     The batches depend on `seed`, the epoch and the sampler's spec, and on nothing about the workers or the
     placement, which is the sampler's own unless `placement` or `device` is given.
     Workers start with the first epoch, and stay until `close`, the end of a `with` block or an error.
+    In a process group, every rank must build it, and each gets its share of the batches: see docs/ranks.md.
     """
 
     def __init__(
@@ -56,7 +61,7 @@ class Loader:
         shuffle: bool = False,
         seed: int = 0,
         num_workers: int = 0,
-        start_method: str = "spawn",
+        start_method: str | None = None,
         transform: Transform | None = None,
         worker_transform: Transform | None = None,
         drop_last: bool = False,
@@ -66,40 +71,55 @@ class Loader:
         placement: str | None = None,
         device: Any = None,
         recover: bool = True,
+        shard: bool = True,
     ) -> None:
-        if isinstance(sampler, GraphCollection):
-            sampler = GraphBatcher(sampler)
-        if not (isinstance(getattr(sampler, "graph", None), Graph) and hasattr(sampler, "spec")):
-            raise InputError(f"expected a sampler, such as NeighborSampler(graph, [15, 10]), not {quote(sampler)}")
-        for name, function in (("transform", transform), ("worker_transform", worker_transform)):
-            if function is not None and not callable(function):
-                raise InputError(f"{name} must be a function from a batch to a batch, not {quote(function)}")
         if timeout is not None and not (isinstance(timeout, Real) and float(timeout) > 0):
             raise InputError(f"timeout must be a number of seconds above 0, or None, not {quote(timeout)}")
-        self._schema, graph, spec = sampler.graph.schema, sampler.graph, sampler.spec
-        site = site_of(sampler, device, placement)
-        seeds, seed_time = site.take_seeds(seeds, seed_time)
-        self._schedule = Schedule(
-            read_seeds(graph, spec, every_seed(graph, spec) if seeds is None else seeds, seed_time),
-            whole_number("batch_size", batch_size, 1),
-            flag("shuffle", shuffle),
-            flag("drop_last", drop_last),
-        )
-        self._seed = check_key("seed", seed)
-        self._crew = Crew(
-            whole_number("num_workers", num_workers, 0, MAX_WORKERS),
-            one_of("start_method", start_method, START_METHODS),
-            whole_number("prefetch", prefetch, 1, MAX_PREFETCH),
-            math.inf if timeout is None else float(timeout),
-            Restarts(flag("recover", recover)),
-        )
-        site.check(workers=self._crew.size, start_method=start_method)
-        if self._crew.size and start_method != "thread":
-            pickled(worker_transform, "worker_transform")
-        warn_of_dead_ends(self._schema, spec, self._schedule.seeds)
-        gpu, blank = site.open() if site.placement.uses_gpu else None, self._schedule.seeds.take(np.arange(0))
-        self._job, self._transform = Job(placed(sampler, site), worker_transform, blank, site, gpu), transform
-        self._job.prepare()
+        patience = math.inf if timeout is None else float(timeout)
+        is_partitioned = isinstance(getattr(sampler, "graph", None), PartitionedGraph)
+        group = Group.current() if flag("shard", shard) or is_partitioned else Group()
+        advice = ", or pass shard=False for a loader that is this rank's own" * (not is_partitioned)
+        meeting = Meeting(group, "build a loader", patience, advice)
+        with meeting.refusals_shared():
+            sampler = _checked(sampler, transform=transform, worker_transform=worker_transform)
+            self._schema, graph, spec = sampler.graph.schema, sampler.graph, sampler.spec
+            site = site_of(sampler, device, placement)
+            seeds, seed_time = site.take_seeds(seeds, seed_time)
+            self._schedule = Schedule(
+                read_seeds(graph, spec, every_seed(graph, spec) if seeds is None else seeds, seed_time),
+                whole_number("batch_size", batch_size, 1),
+                flag("shuffle", shuffle),
+                flag("drop_last", drop_last),
+                group if shard else Group(),
+            )
+            self._seed = check_key("seed", seed)
+            self._crew = Crew(
+                whole_number("num_workers", num_workers, 0, MAX_WORKERS),
+                one_of(
+                    "start_method",
+                    ("thread" if is_partitioned else "spawn") if start_method is None else start_method,
+                    START_METHODS,
+                ),
+                whole_number("prefetch", prefetch, 1, MAX_PREFETCH),
+                patience,
+                Restarts(flag("recover", recover)),
+            )
+            site.check(workers=self._crew.size, start_method=self._crew.start_method)
+            if is_partitioned:
+                require_thread_workers(sampler, self._crew)
+            if self._crew.size and self._crew.start_method != "thread":
+                pickled(worker_transform, "worker_transform")
+            warn_of_dead_ends(self._schema, spec, self._schedule.seeds)
+            gpu, blank = site.open() if site.placement.uses_gpu else None, self._schedule.seeds.take(np.arange(0))
+            self._job, self._transform = Job(placed(sampler, site), worker_transform, blank, site, gpu), transform
+            self._job.prepare()
+        if group.size > 1:
+            steps = {"shard": False, "the number of steps": len(self)}
+            meeting.agree({"shard": True, "seed": self._seed} | self._settings() if shard else steps)
+            if is_partitioned:
+                self._job = with_lanes(self._job, self._crew, meeting)
+            else:
+                share_one_copy(graph, meeting)
 
         self._upcoming = (0, 0)  # the epoch and the batch at which the next loop starts
         self._position = (0, 0)  # the first batch that has not been delivered
@@ -129,6 +149,11 @@ class Loader:
     def restarts(self) -> int:
         """How many worker processes have died and been replaced."""
         return self._crew.restarts.count
+
+    @property
+    def bytes_sent(self) -> int:
+        """What this rank has sent to others, if the graph is partitioned."""
+        return sum(getattr(lane, "bytes_sent", 0) for lane in self._job.lanes)
 
     def __len__(self) -> int:
         return self._schedule.num_batches
@@ -245,6 +270,7 @@ class Loader:
             "replace": spec.replace,
             "frontier": spec.frontier,
             "options": spec.options() or None,
+            "ranks": schedule.group.size if schedule.group.size > 1 else None,
         }
 
     def close(self) -> None:
@@ -265,3 +291,15 @@ class Loader:
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_pipeline": None, "_locks": {}}
+
+
+def _checked(sampler: Any, **transforms: object) -> Sampler:
+    if isinstance(sampler, GraphCollection):
+        sampler = GraphBatcher(sampler)
+    if not (isinstance(getattr(sampler, "graph", None), Graph) and hasattr(sampler, "spec")):
+        raise InputError(f"expected a sampler, such as NeighborSampler(graph, [15, 10]), not {quote(sampler)}")
+    for name, function in transforms.items():
+        if function is not None and not callable(function):
+            raise InputError(f"{name} must be a function from a batch to a batch, not {quote(function)}")
+    checked: Sampler = sampler
+    return checked

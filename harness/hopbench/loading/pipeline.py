@@ -20,6 +20,7 @@ from hopbench.loading.job import Failure, Job, Worker
 from hopbench.loading.process_worker import ProcessWorker
 from hopbench.loading.restarting import RestartingWorker, Restarts
 from hopbench.loading.schedule import Task
+from hopbench.loading.sources import Sources
 from hopbench.loading.thread_worker import ThreadWorker
 from hopbench.sampling.buffers import BufferPool
 from hopbench.sampling.packed import Packed
@@ -61,7 +62,7 @@ class Pipeline:
         self.tasks: Iterator[Task] = iter(())
         self.workers: list[Worker] = []
         self._job, self._buffers, self._depth = job, BufferPool(), crew.size * crew.prefetch
-        self._run = job.runner()
+        self._run = job.of_worker(0).runner()
         self._pending: deque[tuple[Worker, int]] = deque()
         # This runs when the pipeline is collected, and at exit before multiprocessing joins its children.
         self._stop = Finalize(self, _stop, (self.workers,), exitpriority=10)
@@ -78,15 +79,18 @@ class Pipeline:
         if start_method != "thread" and multiprocessing.current_process().daemon:
             raise InputError("a daemonic process cannot start worker processes: use start_method='thread'")
         if start_method in ("thread", "fork"):
-            self._job.load_kernels()
+            self._job.of_worker(0).load_kernels()
         if start_method == "thread":
-            self.workers.extend(ThreadWorker(name, self._job, crew.timeout) for name in names)
+            self.workers.extend(
+                ThreadWorker(name, self._job.of_worker(at), crew.timeout) for at, name in enumerate(names)
+            )
         else:
             job = pickled(replace(self._job, device=None), "the sampler")
+            sources = Sources() if self._job.runs_user_code and start_method != "fork" else None
             with _refusals_explained():
                 for name in names:
                     start = partial(ProcessWorker, name, job, start_method, crew.timeout, self._buffers, crew.folder)
-                    self.workers.append(RestartingWorker(start, crew.restarts, can_spill=not crew.spilled))
+                    self.workers.append(RestartingWorker(start, crew.restarts, not crew.spilled, sources))
 
     def begin(self, tasks: Iterator[Task], count: int) -> None:
         """Drop what is left of earlier tasks, and start on these, which number `count`."""

@@ -8,6 +8,7 @@ import pickle
 import select
 import signal
 import socket
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -31,6 +32,8 @@ from hopbench.sampling.buffers import BufferPool
 # How many of one worker's slots the consumer may hold. Beyond that, batches are copied out. A plain loop
 # holds two batches while it fetches, and the third allows for one that is kept.
 MOST_HELD = 3
+# The seconds between two readings of the kernel's count of kills for memory.
+_RECOUNT = 5.0
 
 
 class WorkerDiedError(Exception):
@@ -67,7 +70,7 @@ class ProcessWorker:
         self._slots: list[Slot] = []
         self._queued: deque[Slot] = deque()
         self._answered = self._abandoned = False
-        self._memory_kills = out_of_memory_kills()
+        self._memory_kills, self._counted_at = out_of_memory_kills(), time.monotonic()
         with ExitStack() as kept, ExitStack() as passing:
             # Packets, so that a message arrives whole or not at all, whenever the worker dies.
             self._socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -117,6 +120,8 @@ class ProcessWorker:
     def receive(self, number: int) -> Any:
         answer = pickle.loads(self._wait(number))
         self._answered = True
+        if time.monotonic() - self._counted_at > _RECOUNT and self._process.exitcode is None:  # those were of others
+            self._memory_kills, self._counted_at = out_of_memory_kills(), time.monotonic()
         slot = self._queued.popleft()
         if isinstance(answer, Failure):
             return answer

@@ -10,6 +10,7 @@ from hopbench.loading.job import abandoned_error
 from hopbench.loading.process_worker import ProcessWorker, WorkerDiedError
 from hopbench.loading.schedule import Task
 from hopbench.loading.slots import SlotShortageError
+from hopbench.loading.sources import Sources
 
 # A batch that this many workers in a row did not survive is taken to be what kills them.
 MOST_DEATHS = 3
@@ -29,10 +30,15 @@ class Restarts:
 
 
 class RestartingWorker:
-    """A `Worker` that is one process after another. `can_spill` says that the loader could still use less memory."""
+    """A `Worker` that is one process after another. `can_spill` says that the loader could still use less memory.
 
-    def __init__(self, start: Callable[[], ProcessWorker], restarts: Restarts, can_spill: bool) -> None:
-        self._start, self._restarts, self._can_spill = start, restarts, can_spill
+    With `sources`, a successor is started only if those files are as they were.
+    """
+
+    def __init__(
+        self, start: Callable[[], ProcessWorker], restarts: Restarts, can_spill: bool, sources: Sources | None
+    ) -> None:
+        self._start, self._restarts, self._can_spill, self._sources = start, restarts, can_spill, sources
         self._tasks: deque[Task] = deque()
         self._proven = self._abandoned = False  # whether any of its processes has answered
         self._process: ProcessWorker | None = start()
@@ -79,6 +85,10 @@ class RestartingWorker:
     def _replace(self, death: WorkerDiedError, number: int) -> None:
         if not self._restarts.allowed or (death.in_start_up and not self._proven):  # another could not start either
             raise WorkerError(f"{death}. {death.advice}") from None
+        if self._sources and (path := self._sources.changed()):
+            raise WorkerError(
+                f"{death}, and a new one would run {path} as it has since been edited: start again"
+            ) from None
         if death.out_of_memory and self._can_spill:
             raise SlotShortageError(str(death)) from None
         self._restarts.add(death)

@@ -75,7 +75,7 @@ def _answer_orders(connection: socket.socket, job: Job | Failure, forked: bool) 
             slots[order.slot] = SlotWriter(descriptors[0], order.on_disk)
         try:
             answer = job if isinstance(job, Failure) else _fill(slots[order.slot], job, order, buffers)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             advice = _CUDA_ADVICE if forked and "cuda" in str(error).lower() else ""
             answer = Failure.of(error, f"making batch {order.number}", advice)
         if os.getpid() != pid:  # the user's code forked, and its child must not answer too

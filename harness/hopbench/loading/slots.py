@@ -164,7 +164,8 @@ class SlotWriter:
         if self._on_disk and not has_room(self._descriptor, growth):
             raise OSError(errno.ENOSPC, "memory is short, and so is the disk for temporary files")
         if not self._on_disk and growth + _HEADROOM > (available := available_memory()):
-            raise SlotShortageError(f"a batch needs {format_bytes(size)}, and {format_bytes(available)} is available")
+            needs = f"a batch needs {format_bytes(size)} with {format_bytes(_HEADROOM)} to spare"
+            raise SlotShortageError(f"{needs}, and {format_bytes(available)} is available")
 
     def finish(self, result: object) -> Parcel:
         """Pickle `result` into the slot. Arrays that came from `take` stay where they are."""

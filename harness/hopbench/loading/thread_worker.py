@@ -14,12 +14,16 @@ from hopbench.loading.job import BUSY_TIMEOUTS, Failure, Job, abandoned_error, s
 from hopbench.loading.schedule import Task
 from hopbench.processes.watch import TICK, Watch
 
+_LANE_GRACE, _LONGEST_JOIN = 30.0, 90.0
+
 
 class ThreadWorker:
     """A `Worker` that is a thread. One that stalls cannot be killed, and is left behind as a daemon."""
 
     def __init__(self, name: str, job: Job, timeout: float) -> None:
-        self._name, self._timeout = name, timeout
+        # Other ranks count on its part in every task that it was given, and its lane says which of them stalls.
+        self._is_collective = bool(job.lanes)
+        self._name, self._timeout = name, timeout + _LANE_GRACE * self._is_collective
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._stopping = self._abandoned = False
@@ -67,9 +71,9 @@ class ThreadWorker:
         self._abandoned = True
 
     def ask_to_stop(self) -> None:
-        self._stopping = True
+        self._stopping = not self._is_collective
         self._tasks.put(None)
 
     def close(self, patience: float) -> None:
         if self._thread is not threading.current_thread():  # the garbage collector can run in any thread
-            self._thread.join(patience)
+            self._thread.join(min(self._timeout, _LONGEST_JOIN) if self._is_collective else patience)

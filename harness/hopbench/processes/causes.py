@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hopbench.processes.evidence import Evidence
+from hopbench.processes.evidence import Evidence, Raised
 
-# With less than this free, or than a quarter, a SIGBUS is put down to shared memory: it fills between two readings.
-_LITTLE_SHARED = 128 << 20
+_SMALL_SHARED = 1 << 30
+_FRAMEWORK = re.compile(r"/(torch|torch_geometric|dgl)/")
+_IN_A_LOADER = r"/(graphbolt|dataloading|sampling|sampler|loader)/"
 _SHARING = re.compile(r"in (_share_fd_cpu_|_share_filename_cpu_|share_memory_?|_new_shared|reduce_storage)\b")
 
 
@@ -17,14 +18,23 @@ class Cause:
     explanation: str
     fix: str
     message: str | None = None  # a pattern of the errors that it gives
-    shows: Callable[[Evidence], bool] = lambda evidence: False  # its other signs
+    shows: Callable[[Evidence], bool] = lambda evidence: False  # its signs in signals and waits
+    vague: tuple[str, str] | None = None  # a pattern of errors that count only with the second in their frames
+
+    def line_of(self, error: Raised) -> str | None:
+        """The line of an error's message that points to this cause, if one does."""
+        patterns = [self.message, self.vague[0] if self.vague and re.search(self.vague[1], error.frames) else None]
+        lines = error.message.splitlines()
+        return next((line for pattern in filter(None, patterns) for line in lines if re.search(pattern, line)), None)
 
 
 def _ran_out_of_shared_memory(evidence: Evidence) -> bool:
     """Torch blames shared memory for any SIGBUS, so its word is not taken."""
-    free, little = evidence.pressure.free_shared_bytes, max(_LITTLE_SHARED, (evidence.pressure.shared_bytes or 0) / 4)
-    was_sharing = bool(_SHARING.search(evidence.crashes + evidence.text))
-    return evidence.signal == "SIGBUS" and (was_sharing or (free is not None and free < little))
+    free, size = evidence.pressure.free_shared_bytes, evidence.pressure.shared_bytes or 0
+    innermost = "\n".join(re.findall(r"most recent call first\):\n(.*)", evidence.crashes + evidence.text))
+    # It can fill between two readings, so a small one also counts, if a framework was writing.
+    was_short = free is not None and (free < size / 4 or (size < _SMALL_SHARED and _FRAMEWORK.search(innermost)))
+    return evidence.signal == "SIGBUS" and bool(was_short or _SHARING.search(innermost))
 
 
 def _waits(*kinds: str, role: str = "") -> Callable[[Evidence], bool]:
@@ -37,17 +47,16 @@ def _signal(*names: str) -> Callable[[Evidence], bool]:
     return lambda evidence: evidence.signal in names
 
 
-def _raised_in(functions: str, errors: str) -> Callable[[Evidence], bool]:
-    """For the errors whose message says nothing: the last traceback goes through one of these functions."""
-    pattern = rf", in ({functions})\n( .*\n)*({errors})"
-    return lambda evidence: bool(re.search(pattern, evidence.text.rpartition("Traceback (most")[2]))
-
-
 def _all_wait_for_each_other(evidence: Evidence) -> bool:
     """No process waits for time or for the world outside, so nothing will end any of the waits."""
     waits = [each for each in evidence.sightings if each.role != "helper"]
-    inward = ("batch", "work", "child", "thread", "lock", "shared lock", "queue")
-    return bool(waits) and all(each.wait in inward or each.awaited for each in waits)
+    inward = ("batch", "work", "child", "thread", "lock", "shared lock", "queue", "ranks")
+    stuck = all((each.wait in inward or each.awaited) and not each.may_wake for each in waits)
+    return stuck and any(each.wait not in ("batch", "work", "child", "ranks") for each in waits)
+
+
+def _a_worker_is_held_up(evidence: Evidence) -> bool:
+    return _waits("batch")(evidence) and not _workers_are_idle(evidence)
 
 
 def _workers_are_idle(evidence: Evidence) -> bool:
@@ -96,7 +105,8 @@ CAUSES = (
         "unpicklable",
         "Spawn and forkserver pickle what the workers run, and a lambda or a local function or class cannot be pickled",
         "Define it at the top level of a module, or run it in the consumer, as `transform` of hopbench's loader does",
-        r"Can't (pickle|get local object|get attribute)|cannot (be )?pickle|PicklingError",
+        r"cannot be pickled for worker",
+        vague=(r"Can't (pickle|get local object|get attribute)|cannot pickle|PicklingError", "multiprocessing/"),
     ),
     Cause(
         "unguarded-main",
@@ -120,15 +130,18 @@ CAUSES = (
         "placement-mismatch",
         "The seeds and the graph are not on devices that can read each other",
         "Keep the seeds on the CPU, or pin the graph or move it to the seeds' GPU",
-        r"on the same device|indices should be either on cpu|indices and graph to be on the same|is in pageable host",
+        r"indices and graph to be on the same|is in pageable host",
+        vague=(r"on the same device|indices should be either on cpu", _IN_A_LOADER),
     ),
     Cause(
         "untyped-seeds",
         "The graph has types, and the seeds do not say which is theirs",
         "Give the seeds under their node type or edge type",
-        r"'Tensor' object has no attribute '(get|items|keys)'|on a typed graph need an? (edge|node) type"
-        r"|[Mm]ust specify (node|edge) type|type name must be specified",
-        _raised_in("get_edge_label_index|get_input_nodes", "AssertionError"),
+        r"on a typed graph need an? (edge|node) type|[Mm]ust specify (node|edge) type",
+        vague=(
+            r"'Tensor' object has no attribute '(get|items|keys)'|^AssertionError$",
+            r"graphbolt/|in get_edge_label_index|in get_input_nodes",
+        ),
     ),
     Cause(
         "feature-width",
@@ -179,7 +192,13 @@ CAUSES = (
         "worker-gone",
         "A worker ended, for a reason that left no trace, before the consumer had fetched its batch's tensors from it",
         "Find out what ended the worker: `dmesg` shows the kernel's kills. hopbench's loader replaces a dead worker",
-        shows=_raised_in("rebuild_storage_fd", r"Connection\w+Error|EOFError|FileNotFoundError"),
+        vague=(r"^(Connection\w+Error|EOFError|FileNotFoundError)", "in rebuild_storage_fd"),
+    ),
+    Cause(
+        "rank-lost",
+        "Another rank has died or stalled",
+        "The first error of that rank is the cause. Run it under `hopbench doctor` to see that explained",
+        r"Connection (closed|reset) by peer.*gloo|gloo.*Connection (closed|reset) by peer|RankError: ",
     ),
     Cause(
         "stopped",
@@ -217,7 +236,7 @@ CAUSES = (
         "A worker stopped delivering batches, and the consumer waits for it",
         "See the worker's stack for the call that does not return. Give the loader a timeout, so that this is an error",
         r"DataLoader timed out|stalled on batch",
-        _waits("batch"),
+        _a_worker_is_held_up,
     ),
     Cause(
         "busy",

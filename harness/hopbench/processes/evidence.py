@@ -5,8 +5,9 @@ import re
 import resource
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import psutil
 
@@ -18,8 +19,10 @@ SHARED_MEMORY = "/dev/shm"
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _RANK = re.compile(r"^\[rank\d+\]: ?", re.MULTILINE)
-# A traceback's frames are indented. The first line after them that is not is the exception.
-_EXCEPTION = re.compile(r'^ +File "[^\n]*\n(?:(?: [^\n]*)?\n)*(\S[^\n]*)', re.MULTILINE)
+# A traceback's frames are indented. Its message starts with the first line after them that is not.
+_TRACEBACK = re.compile(
+    r'(^ +File "[^\n]*\n(?:(?: [^\n]*)?\n)*)(\S[^\n]*(?:\n(?!Traceback| +File )[^\n]+){0,8})', re.MULTILINE
+)
 # How torch's loader, ours, torch.multiprocessing and torchrun report the signal that ended a child.
 _CHILD_SIGNAL = re.compile(
     r"(?:is killed by signal:|was killed by|terminated with signal|Signal \d+ \(|Unexpected) ?"
@@ -86,6 +89,17 @@ class Gauge:
             self._private = None
 
 
+class Raised(NamedTuple):
+    """A traceback that was printed."""
+
+    frames: str
+    message: str
+
+    @property
+    def line(self) -> str:
+        return self.message.partition("\n")[0].strip()[:500]
+
+
 @dataclass(frozen=True)
 class Evidence:
     output: str = ""  # the end of what the tree printed
@@ -101,9 +115,16 @@ class Evidence:
         return _RANK.sub("", _COLOURS.sub("", self.output).replace("\r\n", "\n"))
 
     @cached_property
-    def errors(self) -> list[str]:
-        """The exception of each traceback that was printed, the latest first."""
-        return [line.strip()[:500] for line in reversed(_EXCEPTION.findall(self.text + "\n"))]
+    def errors(self) -> list[Raised]:
+        """The latest first."""
+        return [Raised(*found) for found in reversed(_TRACEBACK.findall(self.text + "\n"))]
+
+    @cached_property
+    def fatal_error(self) -> Raised | None:
+        """The one that ended the work. Python then exits with 1, or the program says no more."""
+        if not self.errors or self.stall or (self.code or 0) < 0:
+            return None
+        return self.errors[0] if self.code in (None, 1) or self.text.rstrip().endswith(self.errors[0].line) else None
 
     @cached_property
     def signal(self) -> str | None:
@@ -113,6 +134,16 @@ class Evidence:
         found = _CHILD_SIGNAL.findall(self.text)[::-1] + _FATAL.findall(f"{self.text}\n{self.crashes}")
         names = (_SIGNALS.get(name.lower().replace("-", " "), name) for name in found)
         return next((name for name in names if name.startswith("SIG")), None)
+
+    def joined_by(self, others: Sequence["Evidence"]) -> "Evidence":
+        """Of several trees that have stalled together."""
+        everyones = [self, *others]
+        output, crashes = (
+            "\n".join(filter(None, (getattr(each, name) for each in everyones))) for name in ("output", "crashes")
+        )
+        return replace(
+            self, output=output, crashes=crashes, sightings=[one for each in everyones for one in each.sightings]
+        )
 
     @property
     def stacks(self) -> str:

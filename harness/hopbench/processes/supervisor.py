@@ -6,7 +6,7 @@ import select
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,9 +49,9 @@ class Patience:
 class ChildLostError(Exception):
     """The child ended or stopped making progress. `verdict` is `crashed`, `failed` or `hung`."""
 
-    def __init__(self, verdict: str, reason: str, evidence: Evidence) -> None:
+    def __init__(self, verdict: str, reason: str, evidence: Evidence, child: "Child") -> None:
         super().__init__(reason)
-        self.verdict, self.reason, self.evidence = verdict, reason, evidence
+        self.verdict, self.reason, self.evidence, self.child = verdict, reason, evidence, child
 
 
 class Child:
@@ -91,8 +91,9 @@ class Child:
         with suppress(OSError):
             Path(f"/proc/{self.pid}/oom_score_adj").write_text("1000")
         self._poller = select.poll()
-        self._poller.register(self._socket, select.POLLIN)
-        self._poller.register(self._pipe, select.POLLIN)
+        self._open = [self._socket.fileno(), self._pipe]
+        for descriptor in self._open:
+            self._poller.register(descriptor, select.POLLIN)
 
     def request(self, message: Message, each_tick: Callable[[], None] | None = None) -> Message:
         self.send(message)
@@ -104,31 +105,55 @@ class Child:
             self._socket.sendall(encode(message), socket.MSG_NOSIGNAL)
 
     def receive(self, each_tick: Callable[[], None] | None = None) -> Message:
-        """Wait for the reply to a request. Raises ChildLostError, after which only `close` is of use.
+        """Wait for the reply to a request. Raises ChildLostError, after which only `close` is of use."""
+        return next(Child.replies([self], each_tick))[1]
 
-        `each_tick` is called about ten times a second. Without it, a child that keeps delivering is not
-        probed at all, so that its timings are not disturbed.
+    @staticmethod
+    def replies(
+        children: Sequence["Child"], each_tick: Callable[[], None] | None = None
+    ) -> Iterator[tuple["Child", Message]]:
+        """Each child's reply, as it comes. They work together, so none is hung while any delivers or computes.
+
+        `each_tick` is called about ten times a second. Without it, children that keep delivering are not
+        probed at all, so that their timings are not disturbed.
         """
-        watch, last_tick = self._watch(), time.monotonic()
-        while True:
-            self._pump(TICK)
-            while b"\n" in self._received:
-                line, _, self._received = self._received.partition(b"\n")
-                if isinstance(reply := json.loads(line), dict):
-                    return reply
-                self.note = reply or self.note
-                watch = self._watch()
-            if (code := self._process.poll()) is not None:
-                self._drain()
-                if b"\n" not in self._received:
-                    reason = f"the process {describe_exit(code, self._memory_kills)}"
-                    raise ChildLostError("crashed" if code < 0 else "failed", reason, self.family.evidence(code))
-            elif time.monotonic() - last_tick >= TICK:
+        waiting, watch, last_tick = list(children), None, time.monotonic()
+        while waiting:
+            watch = watch or _watch(children, waiting[0]._patience)
+            poller = select.poll()
+            for descriptor in (each for child in children for each in child._open):
+                poller.register(descriptor, select.POLLIN)
+            poller.poll(TICK * 1000 * all(b"\n" not in child._received for child in waiting))
+            for child in children:
+                child._pump()
+            for child in waiting[:]:
+                if (message := child._next_message()) is not None:
+                    watch = None
+                if isinstance(message, dict):
+                    waiting.remove(child)
+                    yield child, message
+            if waiting and time.monotonic() - last_tick >= TICK:
                 last_tick = time.monotonic()
                 if each_tick:
                     each_tick()
-                if stalled := watch.check():
-                    raise ChildLostError("hung", f"the process tree {stalled}", self.family.evidence(stall=stalled))
+                if watch and (stalled := watch.check()):
+                    first, *others = (child.family.evidence(stall=stalled) for child in children)
+                    raise ChildLostError("hung", f"the process tree {stalled}", first.joined_by(others), waiting[0])
+
+    def _next_message(self) -> Message | str | None:
+        """A reply, or a sign of progress. Raises ChildLostError if the child has ended and left none."""
+        if b"\n" not in self._received and (code := self._process.poll()) is not None:
+            self._drain()
+            if b"\n" not in self._received:
+                reason = f"the process {describe_exit(code, self._memory_kills)}"
+                raise ChildLostError("crashed" if code < 0 else "failed", reason, self.family.evidence(code), self)
+        if b"\n" not in self._received:
+            return None
+        line, _, self._received = self._received.partition(b"\n")
+        message: Message | str = json.loads(line)
+        if isinstance(message, str):
+            self.note = message or self.note
+        return message
 
     def evidence(self, traceback: str) -> Evidence:
         """What is known, after the child has replied with an error."""
@@ -149,18 +174,9 @@ class Child:
         self._process.kill()
         self._process.wait()
 
-    def _watch(self) -> Watch:
-        # Walking the tree takes a millisecond or so, which a child that was heard from just now is spared.
-        quiet_from = time.monotonic() + min(0.5, self._patience.deadline / 4)
-        return Watch(
-            lambda: self.tree.work() if time.monotonic() > quiet_from else 0.0,
-            self._patience.deadline,
-            self._patience.limit,
-        )
-
-    def _pump(self, seconds: float) -> bool:
+    def _pump(self) -> bool:
         """Take in whatever the child has sent or printed. False if there was nothing."""
-        ready = self._poller.poll(seconds * 1000)
+        ready = self._poller.poll(0)
         for descriptor, _ in ready:
             try:
                 data = os.read(descriptor, 1 << 16)
@@ -168,6 +184,7 @@ class Child:
                 data = b""
             if not data:
                 self._poller.unregister(descriptor)
+                self._open.remove(descriptor)
             elif descriptor == self._pipe:
                 self.family.hear(data)
             else:
@@ -176,7 +193,7 @@ class Child:
 
     def _drain(self) -> None:
         for _ in range(100):  # bounded, since a survivor may print without end
-            if not self._pump(0):
+            if not self._pump():
                 return
 
     def close(self) -> None:
@@ -191,3 +208,13 @@ class Child:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _watch(children: Sequence[Child], patience: Patience) -> Watch:
+    # Walking a tree takes a millisecond or so, which children that were heard from just now are spared.
+    quiet_from = time.monotonic() + min(0.5, patience.deadline / 4)
+
+    def work() -> float:
+        return sum(child.tree.work() for child in children) if time.monotonic() > quiet_from else 0.0
+
+    return Watch(work, patience.deadline, patience.limit)

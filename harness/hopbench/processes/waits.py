@@ -21,7 +21,8 @@ _CALLS = {
     "x86_64": {
         "read": (0, 19, 45, 47),
         "write": (1, 20, 44, 46),
-        "sleep": (34, 35, 230),
+        "sleep": (35, 230),
+        "pause": (34, 130),
         "child": (61, 247),
         "file lock": (72, 73),
         "futex": (202,),
@@ -31,6 +32,7 @@ _CALLS = {
         "read": (63, 65, 207, 212),
         "write": (64, 66, 206, 211),
         "sleep": (101, 115),
+        "pause": (133,),
         "child": (95, 260),
         "file lock": (25, 32),
         "futex": (98,),
@@ -38,6 +40,8 @@ _CALLS = {
     },
 }
 _FRAME = re.compile(r'File "([^"]*)", line (\d+) in (\S+)')
+_THREAD = re.compile(r"^(?=(?:Current t|T)hread 0x)", re.MULTILINE)
+_SERVICE_THREAD = re.compile(r"in _feed\b|resource_sharer\.py|tqdm/_monitor\.py|in _pin_memory_loop")
 _STANDARD = re.compile(r"/lib/python3[^/]*/(?!(?:site|dist)-packages/)|^<frozen|^<string>")
 _INSTALLED = re.compile(r"/(?:site|dist)-packages/|/hopbench/\w+/\w+\.py$")
 # Waits that a main thread's frames give away. Each pattern is matched against `file:function` lines, innermost first.
@@ -82,6 +86,7 @@ class Sighting:
     wait: str  # a key of `_PHRASES`
     awaited: tuple[int, ...]  # the processes that could end the wait
     stack: str
+    may_wake: bool = False  # by a timeout, or by another of its threads
 
     @property
     def name(self) -> str:
@@ -101,7 +106,7 @@ class Sighting:
 
 def _frames(stack: str, main_thread: bool) -> list[tuple[str, str, str]]:
     """faulthandler writes the main thread last, and marks the one that met a signal as current."""
-    threads = re.split(r"^(?=(?:Current t|T)hread 0x)", stack, flags=re.MULTILINE)
+    threads = _THREAD.split(stack)
     current = [] if main_thread else [each for each in threads if each.startswith("Current")]
     return _FRAME.findall(current[0] if current else threads[-1])
 
@@ -123,9 +128,9 @@ def sightings(processes: Sequence[psutil.Process], root: int, stack_of: Callable
     calls = {pid: _system_call(pid) for pid in known}  # first, since asking for a stack wakes a process
     found = []
     for pid, (parent, role, status) in known.items():
-        stack = stack_of(pid)
+        stack = "(no stack: asking for one would wake the process)" if calls[pid][0] == "pause" else stack_of(pid)
         wait, awaited = _wait_of(pid, status, calls[pid], stack, known)
-        found.append(Sighting(pid, parent, role, wait, tuple(awaited), stack))
+        found.append(Sighting(pid, parent, role, wait, tuple(awaited), stack, _may_wake(pid, wait, calls[pid], stack)))
     return found
 
 
@@ -167,7 +172,22 @@ def _wait_of(
         return wait or call, [other for other in others if pipe.startswith("pipe") and pipe in _links(other)]
     if call == "file lock":
         return call, _lock_holders(pid)
-    return wait or ("sleep" if call == "sleep" else "running" if status == psutil.STATUS_RUNNING else "unknown"), []
+    return wait or (
+        "sleep" if call in ("sleep", "pause") else "running" if status == psutil.STATUS_RUNNING else "unknown"
+    ), []
+
+
+def _may_wake(pid: int, wait: str, system_call: tuple[str, list[int]], stack: str) -> bool:
+    """Whether its wait for a lock has a timeout, or a thread of the program's own sleeps or waits for the outside."""
+    if wait in ("lock", "shared lock", "thread") and system_call[0] == "futex" and system_call[1][3]:
+        return True
+    threads = _THREAD.split(stack)[1:-1]
+    if all(_SERVICE_THREAD.search(each) for each in threads):
+        return False
+    with suppress(OSError):
+        calls = (_system_call(f"{pid}/task/{task}")[0] for task in os.listdir(f"/proc/{pid}/task") if task != str(pid))
+        return any(call in ("sleep", "read", "poll") for call in calls)
+    return False
 
 
 def _starter(pid: int, known: dict[int, tuple[int, str, str]]) -> int:
@@ -176,7 +196,7 @@ def _starter(pid: int, known: dict[int, tuple[int, str, str]]) -> int:
     return known[parent][0] if parent in known and known[parent][1] == "helper" else parent
 
 
-def _system_call(pid: int) -> tuple[str, list[int]]:
+def _system_call(pid: int | str) -> tuple[str, list[int]]:
     """Its kind, and then its arguments, the stack pointer and the program counter."""
     with suppress(OSError, ValueError):
         number, *numbers = (int(word, 0) for word in Path(f"/proc/{pid}/syscall").read_text().split())

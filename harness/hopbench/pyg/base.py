@@ -83,6 +83,7 @@ class PygLoader:
             seed_time=seed_time,
             transform=None if in_workers else self._filler,
             worker_transform=self._filler if in_workers else None,
+            shard=False,  # PyG's users split the seeds among ranks themselves
             **options.for_loader(),
         )
         self._options, self.transform = options, transform

@@ -85,6 +85,9 @@ _OPTIONAL: dict[str, Test] = {
     **dict.fromkeys(("violations", "known_defects"), _list_of(_text)),
     "yardsticks": _list_of(_time),
     "gpu": _text,
+    "rank_seconds_per_batch": _list_of(_time, 1),
+    "slowest_rank": _count,
+    **dict.fromkeys(("slowest_rank_share", "bytes_exchanged_per_batch"), _amount),
     "diagnosis": _diagnosis,
     "cases": _list_of(_case),
     "interpreted": _flag,
@@ -92,7 +95,8 @@ _OPTIONAL: dict[str, Test] = {
 }
 # These may be absent.
 _WHERE_GIVEN: dict[str, Test] = {
-    **dict.fromkeys(("check", "hazard", "workload"), _text),
+    **dict.fromkeys(("check", "hazard", "workload", "partition"), _text),
+    "ranks": _count,
     "proof": _proof,
     "num_violations": _count,
     "seconds_per_epoch": _time,

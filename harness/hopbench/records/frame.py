@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _FIGURES = (
     *("seconds_per_batch", "edges_per_batch", "edges_per_second", "median_seconds", "p99_seconds"),
     *("setup_seconds", "first_batch_seconds", "seconds_per_epoch", "waiting_share"),
+    *("slowest_rank_share", "bytes_exchanged_per_batch"),
 )
 _PEAKS = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors", "peak_device_bytes")
 _OF_CELL = (
@@ -22,7 +23,7 @@ _OF_CELL = (
     *(*_FIGURES, *_PEAKS, "oversubscribed", "gpu", "interpreted", "wave", "rerun"),
 )
 COLUMNS = ("record", "started", "cpu", "cores", *_OF_CELL, "versions", "cause", "fix")
-_WHOLE = ("num_nodes", "num_edges", "batch_size", "batches", "seed", "workers", "threads", *_PEAKS)
+_WHOLE = ("num_nodes", "num_edges", "batch_size", "batches", "seed", "workers", "threads", "ranks", *_PEAKS)
 
 
 def flat_row(name: str, record: Record, cell: Result) -> dict[str, Any]:

@@ -6,18 +6,20 @@ from typing import Any
 
 from hopbench.records.record import Result
 
-PLAIN_WORKLOAD = "nodes"
+PLAIN_WORKLOAD, REPLICATED = "nodes", "replicated"
+PARTITIONS = (REPLICATED, "range", "hash", "metis")
+_DEFAULTS = {"workload": PLAIN_WORKLOAD, "ranks": 1, "partition": REPLICATED}
 WORKLOAD = (
     *("workload", "graph", "graph_digest", "num_nodes", "num_edges", "seed_type"),
     *("fanouts", "replace", "frontier", "batch_size", "batches", "seed"),
 )
-SETUP = ("level", "workers", "start_method", "threads", "placement")
+SETUP = ("level", "workers", "start_method", "threads", "placement", "ranks", "partition")
 CELL = ("backend", "check", "hazard", *WORKLOAD, *SETUP)
 
 
 def value_of(cell: Result, name: str) -> Any:
-    """A timed cell that names no workload has the plain one."""
-    return cell.get(name, PLAIN_WORKLOAD if name == "workload" and "graph" in cell else None)
+    """A timed cell that names no workload has the plain one, and likewise one rank with the whole graph."""
+    return cell.get(name, _DEFAULTS.get(name) if "graph" in cell else None)
 
 
 def key_of(cell: Result, names: Sequence[str]) -> str:
@@ -34,7 +36,15 @@ def grouped(cells: Iterable[Result], names: Sequence[str]) -> dict[str, list[Res
 
 def setup_order(cell: Result) -> tuple[object, ...]:
     """Sort by this: bare samplers first, then loaders by their workers."""
-    return cell["level"] != "sampler", cell["placement"], cell["workers"], cell["start_method"] or "", cell["threads"]
+    ranks = value_of(cell, "ranks"), value_of(cell, "partition") != REPLICATED, value_of(cell, "partition")
+    return (
+        cell["level"] != "sampler",
+        ranks,
+        cell["placement"],
+        cell["workers"],
+        cell["start_method"] or "",
+        cell["threads"],
+    )
 
 
 def backends_of(cells: Iterable[Result]) -> list[str]:

@@ -16,6 +16,7 @@ from hopbench.report.words import (
     cell_phrase,
     figure,
     milliseconds,
+    ranks_text,
     ratio_text,
     setup_phrase,
     setup_text,
@@ -63,15 +64,18 @@ def _show_table(out: Console, cells: list[Result]) -> None:
     bases = {key_of(cell, SETUP): cell for cell in timed if cell["backend"] == base}
     trains = any("seconds_per_epoch" in cell for cell in timed)
     placed = any(cell["placement"] != "cpu" for cell in cells)
+    ranked = any(map(ranks_text, cells))
     on_gpu = any(cell.get("peak_device_bytes") for cell in timed)
     rows = [
         [
             cell["level"],
+            *[ranks_text(cell) or "1 rank"] * ranked,
             *[cell["placement"]] * placed,
             setup_text(cell) + "*" * bool(cell.get("oversubscribed")),
             cell["backend"],
             *training_text(cell) * trains,
             *_figures(cell),
+            *_of_ranks(cell) * ranked,
             *[format_bytes(cell["peak_device_bytes"]) if cell.get("peak_device_bytes") else "-"] * on_gpu,
             *[_against(cell, bases.get(key_of(cell, SETUP)))] * compared,
             verdict_text(cell["verdict"]) + ", interpreted" * bool(cell.get("interpreted")),
@@ -80,16 +84,18 @@ def _show_table(out: Console, cells: list[Result]) -> None:
     ]
     headers = [
         "level",
+        *["ranks"] * ranked,
         *["placement"] * placed,
         "workers",
         "backend",
         *["s an\nepoch", "spent\nwaiting", "ms wait\na batch"] * trains,
         *_FIGURES,
+        *["slowest\nrank", "exchanged\na batch"] * ranked,
         *["peak\nGPU"] * on_gpu,
         *[f"time against\n{base}"] * compared,
         "verdict",
     ]
-    show_table(out, headers, rows, left={"level", "placement", "workers", "backend", "verdict"})
+    show_table(out, headers, rows, left={"level", "ranks", "placement", "workers", "backend", "verdict"})
     if cards := sorted({cell["gpu"] for cell in timed if cell.get("gpu")}):
         say(out, f"GPU: {', '.join(cards)}")
     if any(cell.get("interpreted") for cell in cells):
@@ -113,6 +119,12 @@ def _figures(cell: Result) -> list[str]:
         f"{cell['first_batch_seconds']:.2f}",
         format_bytes(cell["peak_memory_bytes"]),
     ]
+
+
+def _of_ranks(cell: Result) -> list[str]:
+    """The slowest rank's share of all ranks' time, and the bytes between ranks."""
+    share, sent = cell.get("slowest_rank_share"), cell.get("bytes_exchanged_per_batch")
+    return ["-" if share is None else f"{share:.0%}", "-" if sent is None else format_bytes(sent)]
 
 
 def _against(cell: Result, base: Result | None) -> str:

@@ -3,7 +3,7 @@
 import math
 
 from hopbench.errors import counted
-from hopbench.records.identity import PLAIN_WORKLOAD, value_of
+from hopbench.records.identity import PLAIN_WORKLOAD, REPLICATED, value_of
 from hopbench.records.record import Result
 from hopbench.records.statistics import Ratio
 
@@ -35,12 +35,21 @@ def _workers(cell: Result) -> str:
     return counted(cell["workers"], f"{cell['start_method']} worker") if cell["workers"] else "no workers"
 
 
+def ranks_text(cell: Result) -> str:
+    """`2 ranks`, `2 ranks, hash parts`, or nothing for one rank with the whole graph."""
+    ranks, partition = value_of(cell, "ranks"), value_of(cell, "partition")
+    if partition == REPLICATED:
+        return counted(ranks, "rank") if ranks > 1 else ""
+    return f"{counted(ranks, 'rank')}, {partition} parts"
+
+
 def setup_label(cell: Result, placement: bool = True) -> str:
     """`2 spawn workers`, or `no workers, 2 threads, on cuda`: a set-up with no backend."""
     parts = [
         "bare sampler" if cell["level"] == "sampler" else _workers(cell),
         counted(cell["threads"], "thread") * (cell["threads"] > 1),
         f"on {cell['placement']}" * (placement and cell["placement"] != "cpu"),
+        ranks_text(cell),
     ]
     return ", ".join(filter(None, parts))
 
@@ -48,6 +57,8 @@ def setup_label(cell: Result, placement: bool = True) -> str:
 def setup_phrase(cell: Result) -> str:
     """`native with 2 spawn workers`."""
     threads, name = counted(cell["threads"], "thread"), str(cell["backend"])
+    if ranks_text(cell):
+        return f"{name} with {setup_label(cell)}"
     if cell["placement"] != "cpu":
         placed = f"{name} on {cell['placement']}"
         return placed if cell["level"] == "sampler" else f"{placed} with {setup_label(cell, placement=False)}"

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from hopbench.backends.base import Setup
-from hopbench.records.identity import PLAIN_WORKLOAD, value_of
+from hopbench.records.identity import PLAIN_WORKLOAD, REPLICATED, value_of
 from hopbench.records.record import Result
 from hopbench.running.workloads import WORKLOADS, Workload
 from hopbench.sampling.spec import Spec
@@ -37,6 +37,8 @@ class Cell:
     threads: int
     placement: str
     workload: str = PLAIN_WORKLOAD
+    ranks: int = 1
+    partition: str = REPLICATED
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Cell":
@@ -72,6 +74,8 @@ class Cell:
             "start-method": self.start_method,
             "threads": self.threads,
             "placement": None if self.placement == "cpu" else self.placement,
+            "ranks": None if self.ranks == 1 else self.ranks,
+            "partition": None if self.partition == REPLICATED else self.partition,
             "fanouts": None if self.work.fanouts is not None else ",".join(map(str, self.fanouts)),
             "frontier": None if self.work.any_frontier else self.frontier,
             "batch-size": self.batch_size,

@@ -3,10 +3,12 @@
 import gc
 import re
 import signal
+import tempfile
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,13 +17,25 @@ from hopbench.backends.base import Backend, Setup, has_our_loader
 from hopbench.backends.registry import backend_class, get_backend
 from hopbench.conformance.subject import Subject
 from hopbench.conformance.suite import CHECKS, judge, select
-from hopbench.errors import HopbenchError, InputError, MissingPeerError, NoDeviceError, WorkerError, one_of, quote
+from hopbench.errors import (
+    HopbenchError,
+    InputError,
+    MissingPeerError,
+    NoDeviceError,
+    RankError,
+    WorkerError,
+    one_of,
+    quote,
+)
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.hazards import catalogue
 from hopbench.hazards.stage import Stage
 from hopbench.loading.job import Job
 from hopbench.loading.pipeline import START_METHODS
+from hopbench.partitioning.writing import partition_graph
 from hopbench.processes.channel import Channel, Message
+from hopbench.records.identity import PARTITIONS, REPLICATED
 from hopbench.running.cell import Cell
 from hopbench.running.gpu import Gpu
 from hopbench.running.measure import Measurement, observed
@@ -39,7 +53,12 @@ _KEPT: list[Stage] = []
 
 def describe(backend: type[Backend]) -> Message:
     """What a backend says that it supports."""
-    choices = {"frontiers": FRONTIERS, "start_methods": START_METHODS, "placements": PLACEMENTS}
+    choices = {
+        "frontiers": FRONTIERS,
+        "start_methods": START_METHODS,
+        "placements": PLACEMENTS,
+        "partitions": PARTITIONS,
+    }
     for field, known in (*choices.items(), ("abilities", ABILITIES), ("gpu_abilities", ABILITIES)):
         for value in getattr(backend, field):
             one_of(f"value in {backend.__name__}.{field}", value, known)
@@ -56,6 +75,8 @@ def describe(backend: type[Backend]) -> Message:
         "abilities": list(backend.abilities),
         "placements": list(backend.placements),
         "gpu_abilities": list(backend.gpu_abilities),
+        "partitions": list(backend.partitions),
+        "private_network": bool(backend.private_network),
         "our_loader": has_our_loader(backend),
         "excuses": {check: (kind, str(reason)) for kind, own in declared for check, reason in own.items()},
     }
@@ -71,10 +92,18 @@ def _load(backend: str) -> Message:
 
 def _compile(graph: list[Any], cell: Message) -> Message:
     own, wanted = Graph.from_handle(graph), Cell.from_json(cell)
+    if is_partitioned := wanted.partition != REPLICATED:  # one edge takes the same kernels, and no time to write
+        own = Graph.from_edges([0], [0], weight=[1.0], time=[0], features=[[0.0]])
+        wanted = replace(wanted, seed_type=own.node_types[0])
+    blank = epoch_seeds(own, wanted).seeds.take(np.arange(0))
+    if is_partitioned:
+        with tempfile.TemporaryDirectory() as folder:
+            partition_graph(own, 1, folder)
+            own = PartitionedGraph.open(Path(folder))
     sampler: Any = get_backend("native").sampler(own, replace(wanted.spec, features=True))
     if wanted.setup.place.samples_on_gpu:
         sampler = sampler.to(placement=wanted.placement)
-    Job(sampler, None, epoch_seeds(own, wanted).seeds.take(np.arange(0))).load_kernels()
+    Job(sampler, None, blank).load_kernels()
     return {}
 
 
@@ -100,7 +129,8 @@ def main() -> None:
 
     def prepare(backend: str, case: str) -> Message:
         ((scenario,),) = catalogue.select((case,)).values()
-        _KEPT.append(stage := Stage(backend, scenario.start_method, note))
+        own = backend_class(backend)
+        _KEPT.append(stage := Stage(backend, scenario.method_among(own.start_methods, has_our_loader(own)), note))
         staged.append((stage, scenario))
         return {"versions": observed(stage.backend)["versions"]}
 
@@ -119,6 +149,8 @@ def main() -> None:
         "prepare": prepare,
         "endure": lambda: catalogue.endure(*staged[0]),
         "import": measurement.import_backend,
+        "host": measurement.host,
+        "join": measurement.join,
         "set_up": measurement.set_up,
         "warm_up": measurement.warm_up,
         "time": measurement.time,
@@ -156,7 +188,7 @@ def _verdict(error: Exception) -> str:
     if _WORKER_KILLED.search(f"{error}\n{error.__cause__ or error.__context__}"):
         return "crashed"
     deliberate = isinstance(error, HopbenchError | ValueError | NotImplementedError)
-    return "refused" if deliberate and not isinstance(error, WorkerError) else "failed"
+    return "refused" if deliberate and not isinstance(error, WorkerError | RankError) else "failed"
 
 
 if __name__ == "__main__":

@@ -12,14 +12,18 @@ from pathlib import Path
 from typing import Any
 
 from hopbench.backends.base import lacking, lacking_there
-from hopbench.backends.environments import ENVIRONMENTS, PEERS, install_command, installed_for
+from hopbench.backends.environments import ENVIRONMENTS, PEERS, home_of, install_command, installed_for
 from hopbench.backends.peer import Peer
 from hopbench.backends.registry import BUILT_IN, backend_class, locate
 from hopbench.errors import InputError, listing, quote
+from hopbench.processes.namespaces import no_namespace
 from hopbench.processes.supervisor import Patience
+from hopbench.ranks.group import Group
+from hopbench.records.identity import REPLICATED
 from hopbench.running.child import describe
 from hopbench.running.environment import ask_child
 from hopbench.sampling.placement import PLACEMENTS
+from hopbench.sampling.spec import ABILITIES, NOT_ACROSS_PARTS
 
 # NAME[@LABEL][=PYTHON]. A file's path may hold either sign, so its class is looked for first.
 _FLAG = re.compile(r"(?P<name>.*?\.py:\w+|[^@=]*)(@(?P<label>[^=]+))?(=(?P<python>.+))?", re.DOTALL)
@@ -37,16 +41,29 @@ class Contender:
     abilities: list[str]
     placements: list[str]
     gpu_abilities: list[str]
+    partitions: list[str]
+    private_network: bool
     our_loader: bool
     excuses: dict[str, tuple[str, str]]  # by check: the kind of finding that a failure is, and why
     absent: str | None = None  # why it cannot run at all, with the remedy
 
     def lacks(
-        self, frontier: str | None, start_method: str | None, typed: bool, needs: set[str], placement: str = "cpu"
+        self,
+        frontier: str | None,
+        start_method: str | None,
+        typed: bool,
+        needs: set[str],
+        placement: str = "cpu",
+        partition: str = REPLICATED,
     ) -> str | None:
         """What it cannot do of this, or None. A frontier rule of None stands for any."""
         if self.absent:
             return self.absent
+        if partition not in self.partitions:
+            only = "only whole graphs" if self.partitions == [REPLICATED] else f"only --partition {self.partitions[0]}"
+            return f"{self.label} takes {only}"
+        if reason := self._lacks_across_parts(start_method, needs, placement) if partition != REPLICATED else None:
+            return reason
         if ability := lacking(self.abilities, needs) or lacking_there(
             self.placements, self.gpu_abilities, placement, needs
         ):
@@ -56,6 +73,16 @@ class Contender:
         if start_method and start_method not in self.start_methods:
             return f"{self.label} has no start method {quote(start_method)}"
         return f"{self.label} has no typed graphs" if typed and not self.typed else None
+
+    def _lacks_across_parts(self, start_method: str | None, needs: set[str], placement: str) -> str | None:
+        if self.private_network:
+            is_spread = Group.current().size > 1
+            return f"{self.label} runs only on a private network" if is_spread else no_namespace(network=True)
+        if ability := lacking(set(ABILITIES) - set(NOT_ACROSS_PARTS), needs):
+            return f"{self.label} has no {ability} across parts"
+        if PLACEMENTS[placement].samples_on_gpu:
+            return "parts are sampled on the CPU"
+        return f"{self.label}'s workers are threads across parts" if start_method not in (None, "thread") else None
 
 
 def resolve_all(flags: Sequence[str], patience: Patience, placements: Sequence[str] = ()) -> dict[str, Contender]:
@@ -92,7 +119,7 @@ def _resolve(flag: str, patience: Patience, cuda: bool) -> Contender:
     reply = ask_child(python, {"do": "describe", "backend": name}, patience)
     if "error" not in reply:
         return Contender(label, flag, name, python, **reply["described"])
-    if name in PEERS and "No module named" in reply["error"]:
+    if home_of(name) in PEERS and "No module named" in reply["error"]:
         absent = f"{given} lacks {name} ({reply['error']}): name another interpreter, or run `{install_command(name)}`"
         return Contender(label, flag, name, python, absent=absent, **describe(backend_class(name)))
     needs = f". {given} must be Python 3.10 or later, with NumPy and torch" if given else ""
@@ -101,7 +128,7 @@ def _resolve(flag: str, patience: Patience, cuda: bool) -> Contender:
 
 def default_python(name: str, cuda: bool = False) -> str | None:
     """What runs a backend when no interpreter is named: its installed environment, else ours if it has the peer."""
-    if name not in PEERS:
+    if (name := home_of(name)) not in PEERS:
         return sys.executable
     if environment := installed_for(name, cuda):
         return environment.python

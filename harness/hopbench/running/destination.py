@@ -37,17 +37,23 @@ def set_aside(out: Path) -> None:
         _log.info("the record that was in %s is kept as %s", out, previous)
 
 
-def recorded(results: Generator[Result, None, None], record: Record, path: Path) -> Generator[Result, None, None]:
-    """Each of `results` is in the record at `path` by the time it is yielded."""
-    record.extra["complete"] = False
-    record.save(path)
+def recorded(
+    results: Generator[Result, None, None], record: Record, path: Path | None
+) -> Generator[Result, None, None]:
+    """Each of `results` is in the record, at `path` if there is one, by the time it is yielded."""
+
+    def save(complete: bool) -> None:
+        record.extra["complete"] = complete
+        if path:
+            record.save(path)
+
+    save(complete=False)
     with closing(results):
         for result in results:
             record.cells.append(result)
-            record.save(path)
+            save(complete=False)
             yield result
-    record.extra["complete"] = True
-    record.save(path)
+    save(complete=True)
 
 
 def resumed_record(out: Path | None) -> tuple[Record, Path]:

@@ -10,10 +10,12 @@ from hopbench.backends.environments import OLD_TORCH
 from hopbench.hazards.catalogue import Hazard, Scenario
 from hopbench.processes.channel import Message
 from hopbench.processes.limits import available_memory, usable_cores
+from hopbench.processes.namespaces import no_namespace
 from hopbench.processes.supervisor import Patience
+from hopbench.records.identity import REPLICATED
 from hopbench.records.record import BAD_VERDICTS, Result
-from hopbench.running.contenders import Contender, resolve_all
-from hopbench.running.ordeal import Ordeal, no_namespace
+from hopbench.running.contenders import Contender, default_python, resolve_all
+from hopbench.running.ordeal import Ordeal
 from hopbench.running.verdicts import settled
 from hopbench.sampling.site import NO_DEVICE, has_driver
 
@@ -30,6 +32,12 @@ Plan = Sequence[tuple[Contender, Hazard, Sequence[Scenario]]]
 
 def plan(contenders: Sequence[Contender], chosen: Mapping[Hazard, Sequence[Scenario]]) -> Plan:
     return [(contender, hazard, cases) for contender in contenders for hazard, cases in chosen.items()]
+
+
+def plan_on_distdgl(chosen: Mapping[Hazard, Sequence[Scenario]], patience: Patience) -> Plan:
+    """The hazards that have a partitioned graph, if DGL is installed."""
+    own = {hazard: cases for hazard, cases in chosen.items() if any(each.partition != REPLICATED for each in cases)}
+    return plan(list(resolve_all(["distdgl"], patience).values()), own) if default_python("distdgl") else []
 
 
 def plan_on_old_torch(chosen: Mapping[Hazard, Sequence[Scenario]], patience: Patience) -> Plan:
@@ -73,15 +81,22 @@ def endure(planned: Plan, patience: Patience, status: Callable[[str], None]) -> 
 
 
 def _applying(contender: Contender, cases: Sequence[Scenario]) -> Sequence[Scenario]:
-    """No one expects thread workers or a `transform` of a peer, so such cases are left out if there are others."""
-    expected = [each for each in cases if contender.our_loader or not (each.only_ours or each.start_method == "thread")]
+    """No one expects threads, a `transform` or parts of a peer, so such cases are left out if there are others."""
+    fitting = [each for each in cases if each.partition in contender.partitions]
+    expected = [
+        each for each in fitting if contender.our_loader or not (each.only_ours or each.start_method == "thread")
+    ]
     return expected or cases
+
+
+def _method(contender: Contender, scenario: Scenario) -> str | None:
+    return scenario.method_among(contender.start_methods, contender.our_loader)
 
 
 def _unable(contender: Contender, scenario: Scenario) -> str | None:
     if scenario.gpu and not has_driver():
         return NO_DEVICE
-    if absent := contender.lacks(None, scenario.start_method, False, set()):
+    if absent := contender.lacks(None, _method(contender, scenario), False, set(), partition=scenario.partition):
         return absent
     if scenario.only_ours and not contender.our_loader:
         return "it is about hopbench's loader"

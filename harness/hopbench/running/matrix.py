@@ -15,9 +15,10 @@ from hopbench.graphs.readers.options import ReadOptions
 from hopbench.graphs.schema import Schema
 from hopbench.loading.loader import MAX_WORKERS
 from hopbench.loading.pipeline import START_METHODS
+from hopbench.partitioning.writing import MAX_PARTS
 from hopbench.processes.limits import usable_cores
 from hopbench.processes.supervisor import Patience
-from hopbench.records.identity import PLAIN_WORKLOAD
+from hopbench.records.identity import PARTITIONS, PLAIN_WORKLOAD, REPLICATED
 from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.contenders import Contender, default_python
 from hopbench.running.workloads import WORKLOADS, Workload
@@ -51,6 +52,8 @@ class Matrix:
     start_methods: tuple[str, ...] = START_METHODS
     threads: tuple[int, ...] = ()
     placements: tuple[str, ...] = ("cpu",)
+    ranks: tuple[int, ...] = (1,)
+    partitions: tuple[str, ...] = (REPLICATED,)
     fanouts: tuple[int, ...] = ()
     replace: bool = False
     frontiers: tuple[str, ...] = ()
@@ -69,12 +72,14 @@ class Matrix:
             ("--level", self.levels, LEVELS),
             ("--start-method", self.start_methods, START_METHODS),
             ("--placement", self.placements, tuple(PLACEMENTS)),
+            ("--partition", self.partitions, PARTITIONS),
             ("--frontier", self.frontiers, FRONTIERS),
         ):
             for value in values:
                 one_of(name, value, choices)
         for name, numbers, lowest, highest in (
             ("--workers", self.workers, 0, MAX_WORKERS),
+            ("--ranks", self.ranks, 1, MAX_PARTS),
             ("--threads", self.threads, 1, MAX_THREADS),
             ("--batch-size", [self.batch_size], 1, None),
             ("--batches", [] if self.batches is None else [self.batches], 1, None),
@@ -88,6 +93,8 @@ class Matrix:
         Spec(self.fanouts or FILE_FANOUTS, flag("--replace", self.replace))
         if "loader" not in self.levels and any(WORKLOADS[name].trains for name in self.workloads):
             raise InputError("training is fed by a loader: add --level loader, or leave that workload out")
+        if "loader" not in self.levels and self._layouts != [(1, REPLICATED)]:
+            raise InputError("ranks and parts are a loader's work: add --level loader")
         if self.scale is not None and not any(name != self._scaled(name) for name in self.graphs):
             raise InputError("--scale is for built-in graphs that have no @scale, and none is named: leave it out")
 
@@ -101,7 +108,7 @@ class Matrix:
             if isinstance(field.default, tuple) and not isinstance(plain.get(field.name, ()), tuple):
                 raise InputError(f"the record's {field.name} is not a list: restore the record, or start a new run")
         names = [*plain.get("graphs", ()), *plain.get("backends", ())]
-        if not all(isinstance(name, str) for name in names) or plain.get("workers") == ():
+        if not all(isinstance(name, str) for name in names) or () in (plain.get("workers"), plain.get("ranks")):
             raise InputError("the record's matrix is damaged: restore the record, or start a new run")
         return cls(**plain)
 
@@ -113,13 +120,19 @@ class Matrix:
             # A peer that is absent gets a row only if it was asked for.
             chosen.setdefault("backends", tuple(filter(default_python, USUAL)))
         else:  # a workload so light that the slowest peer leaves the run at about ten minutes
-            chosen = {"batch_size": 256, "batches": max(8, 4 * max(chosen.get("workers") or cls.workers))} | chosen
+            chosen = {
+                "batch_size": 256,
+                "batches": max(8, 4 * max(chosen.get("workers") or cls.workers))
+                * max(chosen.get("ranks") or cls.ranks),
+            } | chosen
             graphs = tuple(name.partition("@")[0] for name in cls.graphs) if "scale" in flags else cls.graphs
             workloads = chosen.get("workloads") or cls.workloads
             chosen["graphs"] = graphs * (set(workloads) != {"graphs"}) + (SMALL_GRAPHS,) * ("graphs" in workloads)
         matrix = cls.from_json(chosen)
         if "backends" not in stored | flags and any(PLACEMENTS[name].samples_on_gpu for name in matrix.placements):
             matrix = dataclasses.replace(matrix, backends=(*matrix.backends, BASELINE))
+        if "backends" not in stored | flags and "hash" in matrix.partitions and default_python("distdgl"):
+            matrix = dataclasses.replace(matrix, backends=(*matrix.backends, "distdgl"))
         works = [WORKLOADS[name] for name in matrix.workloads]
         unused = (
             {"fanouts": "--fanouts", "replace": "--replace", "frontiers": "--frontier"}
@@ -162,10 +175,15 @@ class Matrix:
             able = [each for each in contenders if not each.absent and not lacking(each.abilities, needs)] or contenders
             frontiers = self.frontiers or tuple(sorted({each.frontiers[0] for each in able}, key=FRONTIERS.index))
             levels = [level for level in self.levels if level == "loader" or not work.trains]
-            for frontier, level, placement in product(
-                FRONTIERS[:1] if work.any_frontier else frontiers, levels, self.placements
+            for frontier, level, (ranks, partition), placement in product(
+                FRONTIERS[:1] if work.any_frontier else frontiers, levels, self._layouts, self.placements
             ):
-                for (workers, start_method, threads), contender in product(self._setups(level, placement), contenders):
+                setups = (
+                    self._setups(level, placement, ranks)
+                    if level == "loader" or (ranks, partition) == (1, REPLICATED)
+                    else ()
+                )
+                for (workers, start_method, threads), contender in product(setups, contenders):
                     yield Cell(
                         backend=contender.label,
                         workload=workload,
@@ -175,6 +193,8 @@ class Matrix:
                         start_method=start_method,
                         threads=threads,
                         placement=placement,
+                        ranks=ranks,
+                        partition=partition,
                         **fixed,
                     )
 
@@ -186,7 +206,7 @@ class Matrix:
         else:
             seed_type = shape.seed_type if shape else _busiest_type(graph.schema)
         # Enough that every worker gets several, and that the start of an epoch does not dominate it.
-        batches = self.batches or max(16, 4 * max(self.workers))
+        batches = self.batches or max(16, 4 * max(self.workers) * max(self.ranks))
         chosen = self.fanouts or (shape.fanouts if shape else FILE_FANOUTS)
         return {
             "graph": name,
@@ -205,14 +225,18 @@ class Matrix:
             "seed": self.seed,
         }
 
-    def _setups(self, level: str, placement: str) -> Iterator[tuple[int, str | None, int]]:
+    @property
+    def _layouts(self) -> list[tuple[int, str]]:
+        return list(product(self.ranks, self.partitions))
+
+    def _setups(self, level: str, placement: str, ranks: int) -> Iterator[tuple[int, str | None, int]]:
         """(workers, start method, threads). A loader with no workers gets the cores that workers would use."""
         on_gpu = PLACEMENTS[placement].samples_on_gpu
         threads = (1,) if on_gpu else self.threads
         if level == "sampler":
             yield from ((0, None, count) for count in threads or (1,))
             return
-        cores = max(1, min(int(usable_cores()), max(self.workers)))
+        cores = max(1, min(int(usable_cores()) // ranks, max(self.workers)))
         for workers in self.workers:
             methods = [own for own in self.start_methods if own == "thread" or not (on_gpu and self.spares_processes)]
             yield from product([workers], methods if workers else (None,), threads or (1 if workers else cores,))

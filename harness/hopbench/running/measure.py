@@ -5,21 +5,24 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from hopbench.backends.base import Backend, with_time
+from hopbench.backends.base import Backend, has_our_loader, with_time
 from hopbench.backends.registry import get_backend
 from hopbench.checks.audit import LEADING, Audit
 from hopbench.checks.epoch import check_epoch
 from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
+from hopbench.ranks import joining
+from hopbench.ranks.joining import all_say
 from hopbench.running.cell import Cell
 from hopbench.running.gpu import Gpu
 from hopbench.running.seeds import epoch_seeds
-from hopbench.sampling.batch import Batch
+from hopbench.sampling.batch import Batch, each_movable
 from hopbench.sampling.blocks import blocks_of
 from hopbench.sampling.placement import STARTED
 from hopbench.sampling.site import cuda_state
@@ -34,15 +37,27 @@ class Measurement:
         self._beat = beat
         self._trained = 0.0  # the seconds of this round that went to the model
 
-    def import_backend(self, backend: str, cell: Message) -> Message:
+    def import_backend(self, backend: str, cell: Message, rank: int = 0) -> Message:
         """Imports are not part of the set-up time."""
         import_module("torch")
         self._cell, self._backend = Cell.from_json(cell), get_backend(backend)
+        self._rank, self._store = rank, None
         self._gpu = Gpu(self._backend, self._cell.placement) if self._cell.setup.place.uses_gpu else None
         self._backend.preload(self._cell.setup)
         return self._gpu.describe() if self._gpu else {}
 
-    def set_up(self, graph: list[Any]) -> Message:
+    def host(self, host: str) -> Message:
+        """Rank 0 starts the store through which ranks on several machines find each other."""
+        if self._rank:
+            return {}
+        self._store = (store := joining.host_store(host, self._cell.ranks))
+        return {"port": store.port}
+
+    def join(self, place: Any) -> Message:
+        joining.join(self._rank, self._cell.ranks, self._store or place)
+        return {}
+
+    def set_up(self, graph: list[Any], parts: str | None = None) -> Message:
         """Build the sampler or the loader."""
         import torch
 
@@ -51,9 +66,9 @@ class Measurement:
         self._graph = Graph.from_handle(graph)
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
-        return {"setup_seconds": self._build()}
+        return {"setup_seconds": self._build(parts)}
 
-    def _build(self) -> float:
+    def _build(self, parts: str | None) -> float:
         """Make the feed, and give the seconds that the backend took over it."""
         from hopbench.training import Trainer
 
@@ -61,16 +76,22 @@ class Measurement:
         self._spec = replace(cell.spec, frontier=self._backend.frontiers[0]) if cell.work.any_frontier else cell.spec
         epoch, spec = epoch_seeds(graph, cell), self._spec
         self._batch_size, self._leading = epoch.batch_size, epoch.shared or LEADING
-        self._seeds, self._seed_time = epoch.seeds.as_given(graph.schema, spec)
+        places = np.arange(len(epoch.seeds))
+        self._places = places[places // epoch.batch_size % cell.ranks == self._rank]  # of this rank's seeds
+        self._seeds, self._seed_time = epoch.seeds.take(self._places).as_given(graph.schema, spec)
         batches, times = zip(*(own.as_given(graph.schema, spec) for own in epoch.batches()), strict=True)
         self._audit, setup = Audit(graph, spec, epoch.seeds), replace(cell.setup, batch_size=self._batch_size)
+        self._shards = cell.ranks > 1 and has_our_loader(type(self._backend))
+        # Ours takes its share, with a key for each batch. Others get theirs, and a random stream of their own.
+        setup = replace(setup, parts=parts, shard=self._shards, seed=cell.seed + self._rank * (not self._shards))
+        seeds, seed_time = epoch.seeds.as_given(graph.schema, spec) if self._shards else (self._seeds, self._seed_time)
         where = self._gpu.device.where if self._gpu else "cpu"
         self._trainer = Trainer(graph, spec.num_hops, where) if cell.work.trains else None
         start = time.perf_counter()
         if cell.level == "sampler":
             self._feed = self._backend.bare(graph, spec, batches, setup, **with_time(times if spec.temporal else None))
         else:
-            self._feed = self._backend.loader(graph, spec, self._seeds, setup, **with_time(self._seed_time))
+            self._feed = self._backend.loader(graph, spec, seeds, setup, **with_time(seed_time))
         self._finish_all()
         return time.perf_counter() - start
 
@@ -95,6 +116,8 @@ class Measurement:
         for number, batch in enumerate(self._feed.epoch()):
             if number > 2 * self._cell.batches:
                 raise RuntimeError(f"an epoch of {self._cell.batches} batches does not end")
+            if self._shards and number == -(-len(self._places) // self._batch_size):
+                continue  # the batch with no seeds that keeps this rank in step
             if self._gpu:
                 self._gpu.device.finish_stream()
             self._beat()
@@ -122,6 +145,7 @@ class Measurement:
 
         The audit sees it, since workers with one stream are in step only at their first batch.
         """
+        all_say(True)
         start, first, delivered = time.perf_counter(), None, 0
         for delivered, batch in enumerate(self._epoch(), 1):
             first = first or time.perf_counter() - start
@@ -130,18 +154,23 @@ class Measurement:
             if delivered <= 4 * max(1, self._cell.workers):
                 name = f"batch {delivered - 1} of the first epoch"
                 self._audit.see(self._feed.to_batch(batch), name, self._leading, tally=False)
-        while delivered < 4 * max(1, self._cell.workers):
+        while not all_say(delivered >= 4 * max(1, self._cell.workers)):
             delivered += len(self._timed_epoch())
         return {"first_batch_seconds": first}
 
     def time(self, seconds: float) -> Message:
-        """Whole epochs for about `seconds`. Each starts with nothing prefetched, so a pause flatters none."""
+        """Whole epochs for about `seconds`, which ranks start together. None starts with anything prefetched."""
         self._trained = 0.0
-        samples = self._timed_epoch()
+        all_say(True)
+        sent, samples = self._feed.bytes_sent(), self._timed_epoch()
         end = time.perf_counter() + seconds - 1.5 * sum(samples)
-        while time.perf_counter() < end:
+        while all_say(time.perf_counter() < end):
             samples += self._timed_epoch()
-        return {"samples": samples, "waited": sum(samples) - self._trained}
+        return {
+            "samples": samples,
+            "waited": sum(samples) - self._trained,
+            "bytes_sent": self._feed.bytes_sent() - sent,
+        }
 
     def check(self) -> Message:
         """Put another epoch of the same feed through the oracle, and say what ran."""
@@ -156,6 +185,10 @@ class Measurement:
                 if self._gpu and isinstance(batch, Batch):
                     strays.add(self._gpu.misplaced(batch))
                     batch = batch.to("cpu")
+                if self._shards and isinstance(batch, Batch):  # the oracle is told only of this rank's seeds
+                    batch.input_id = each_movable(
+                        batch.input_id, partial(torch.searchsorted, torch.from_numpy(self._places))
+                    )
                 self._audit.see(batch, f"batch {len(edges)} of a later epoch", self._leading)
                 edges.append(_count_edges(batch))
                 yield batch
@@ -185,6 +218,7 @@ class Measurement:
     def close(self) -> Message:
         self._feed.close()
         del self._feed
+        self._backend.leave()
         return {}
 
 

@@ -2,26 +2,23 @@
 
 import os
 import re
-import subprocess
-import sys
 import tempfile
 import threading
 import time
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
-import hopbench.processes
 from hopbench.errors import counted, listing
 from hopbench.hazards.catalogue import Scenario
 from hopbench.hazards.stage import BUILDING
 from hopbench.processes.causes import Cause
 from hopbench.processes.channel import Message
 from hopbench.processes.evidence import SHARED_MEMORY
+from hopbench.processes.namespaces import AMPLE, isolating, no_namespace
 from hopbench.processes.supervisor import ChildLostError, Patience
 from hopbench.processes.watch import TICK
 from hopbench.running.contenders import Contender
-from hopbench.running.environment import packages_folder, start_child
+from hopbench.running.environment import start_child
 from hopbench.running.verdicts import answer_of, trouble
 
 ORPHANS = Cause(
@@ -40,8 +37,6 @@ LEAK = Cause(
     "The loader does not give back all that it takes",
     "Build the loader anew every few epochs, and give the rerun command to its maintainers",
 )
-# The size of /dev/shm in the cases that are not about it. A tmpfs takes memory only for what is in it.
-_AMPLE = 16 << 30
 # What merely importing a framework leaves.
 _NOT_THE_LOADERS = re.compile(r"__KMP_REGISTERED_LIB_|torchinductor_")
 _TORCHS = "_remote_module_non_scriptable.py"  # in a temporary folder of its own
@@ -51,29 +46,13 @@ class CancelledError(Exception):
     """The run was interrupted."""
 
 
-def isolating(size: int) -> list[str]:
-    """The start of a command that is to have a /dev/shm of its own."""
-    return [sys.executable, "-I", "-S", str(Path(hopbench.processes.__file__).with_name("isolate.py")), str(size)]
-
-
-@cache
-def no_namespace() -> str | None:
-    """Why a child cannot have a /dev/shm of its own here, or None."""
-    needed = (packages_folder(), sys.prefix, hopbench.__file__, tempfile.gettempdir())
-    if any(Path(path).resolve().is_relative_to(SHARED_MEMORY) for path in needed):
-        return f"a private {SHARED_MEMORY} would hide hopbench's own files"
-    tried = subprocess.run([*isolating(1 << 20), sys.executable, "-I", "-S", "-c", ""], capture_output=True, text=True)
-    last_words = (tried.stderr.strip().splitlines() or ["it failed"])[-1]
-    return f"there is no private mount namespace here: {last_words}" if tried.returncode else None
-
-
 class Ordeal:
     def __init__(self, contender: Contender, patience: Patience, cancelled: threading.Event) -> None:
         self._contender, self._patience, self._cancelled = contender, patience, cancelled
 
     def run(self, name: str, scenario: Scenario) -> Message:
         """The verdict of the case `name`, with the backend's `versions` if it could start."""
-        launcher = [] if no_namespace() else isolating(scenario.shared_bytes or _AMPLE)
+        launcher = [] if no_namespace() else isolating(scenario.shared_bytes or AMPLE, self._contender.private_network)
         with (
             tempfile.TemporaryDirectory(prefix="hb", ignore_cleanup_errors=True) as folder,
             start_child(self._contender.python, self._patience, launcher, {"TMPDIR": folder}) as self._child,

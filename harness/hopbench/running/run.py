@@ -1,18 +1,24 @@
 """A run: a matrix measured into a record."""
 
+import hashlib
 from collections.abc import Generator, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hopbench.backends.base import needs_of
 from hopbench.errors import InputError
 from hopbench.graphs.graph import Graph
+from hopbench.partitioning.writing import write_parts
+from hopbench.ranks.group import Group
+from hopbench.records.identity import REPLICATED
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import resolve_all
 from hopbench.running.destination import recorded
 from hopbench.running.environment import packages_folder
 from hopbench.running.gpu import surely_no_device
+from hopbench.running.launch import meeting
 from hopbench.running.matrix import Matrix
 from hopbench.running.trial import Status, Trial, compile_kernels
 from hopbench.running.waves import plan_waves, run_wave
@@ -28,6 +34,7 @@ class Run:
         self._contenders = resolve_all(matrix.backends, matrix.patience, matrix.placements)
         self._graphs, contenders = matrix.load_graphs(), list(self._contenders.values())
         self._prepared: dict[tuple[str, tuple[str, ...]], Graph] = {}
+        self._parts: dict[tuple[Graph, int, str], TemporaryDirectory[str]] = {}
         cells = [cell for name, loaded in self._graphs.items() for cell in matrix.cells(name, loaded, contenders)]
         self.cells = list(self._worth_a_row(cells))
         digests = {cell.graph: cell.graph_digest for cell in cells}
@@ -53,7 +60,7 @@ class Run:
         backends, setups = set(map(_entry, able)), set(map(_setup, able))
         for cell in cells:
             contender = self._contenders[cell.backend]
-            has_workload = not contender.lacks(None, None, False, self._needs(cell), cell.placement)
+            has_workload = not contender.lacks(None, None, False, self._needs(cell), cell.placement, cell.partition)
             if _needs_a_loader(cell) and "loader" in self.matrix.levels:
                 continue
             untraced = _setup(cell) not in setups and has_workload and self._asked_for(cell)
@@ -63,8 +70,9 @@ class Run:
                 yield cell
 
     def _asked_for(self, cell: Cell) -> bool:
-        """No one expects thread workers of a peer unless a flag names them."""
-        return cell.start_method != "thread" or self.matrix.start_methods != Matrix.start_methods
+        """No one expects thread workers of a peer, or every start method across parts, unless a flag names them."""
+        is_usual = cell.start_method != "thread" and cell.partition == REPLICATED
+        return is_usual or self.matrix.start_methods != Matrix.start_methods
 
     @property
     def notes(self) -> dict[str, list[str]]:
@@ -90,10 +98,16 @@ class Run:
     def _lacks(self, cell: Cell) -> str | None:
         frontier = None if cell.work.any_frontier else cell.frontier
         contender = self._contenders[cell.backend]
-        reason = contender.lacks(frontier, cell.start_method, cell.typed, self._needs(cell), cell.placement)
-        return reason or (f"{cell.placement} is a loader's work: add --level loader" if _needs_a_loader(cell) else None)
+        reason = contender.lacks(
+            frontier, cell.start_method, cell.typed, self._needs(cell), cell.placement, cell.partition
+        )
+        return (
+            reason
+            or _no_ranks(cell)
+            or (f"{cell.placement} is a loader's work: add --level loader" if _needs_a_loader(cell) else None)
+        )
 
-    def results(self, path: Path, status: Status) -> Generator[Result, None, None]:
+    def results(self, path: Path | None, status: Status) -> Generator[Result, None, None]:
         """Measure the remaining cells. Each result is in the record at `path` by the time it is yielded."""
         return recorded(self._measure(status), self.record, path)
 
@@ -103,7 +117,17 @@ class Run:
             self._prepared[key] = with_generated(given, key[1])
         graph = self._prepared[key]
         graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
-        return Trial(cell, self._contenders[cell.backend], graph, self.matrix.patience)
+        contender = self._contenders[cell.backend]
+        parts = self._parts_of(graph, cell) if cell.partition != REPLICATED and contender.our_loader else None
+        return Trial(cell, contender, graph, self.matrix.patience, parts)
+
+    def _parts_of(self, graph: Graph, cell: Cell) -> TemporaryDirectory[str]:
+        """They last as long as the run. Under torchrun, each command writes only its own rank's."""
+        if (key := (graph, cell.ranks, cell.partition)) not in self._parts:
+            self._parts[key] = TemporaryDirectory(prefix="parts-", dir=packages_folder().parent)
+            only = [launch.rank] if (launch := Group.current()).size > 1 else None
+            write_parts(graph, cell.ranks, Path(self._parts[key].name), cell.partition, only)
+        return self._parts[key]
 
     def skipped(self, cell: Cell) -> Result | None:
         """The result of a cell that cannot run, where that is known without a child."""
@@ -113,15 +137,42 @@ class Run:
 
     def _measure(self, status: Status) -> Generator[Result, None, None]:
         trials = {}
-        for cell in self.remaining:
-            if result := self.skipped(cell):
-                yield result
-            else:
-                trials[cell] = self.trial(cell)
-        compile_kernels(list(trials.values()), status)
-        for wave in plan_waves(list(trials)):
-            for _, result in run_wave([trials[cell] for cell in wave], self.matrix.rounds, self.matrix.seconds, status):
-                yield result
+        try:
+            for cell in self.remaining:
+                if result := self.skipped(cell):
+                    yield result
+                else:
+                    status("preparing its graph", cell)
+                    with meeting().refusals_shared():
+                        trials[cell] = self.trial(cell)
+            compile_kernels(list(trials.values()), status)
+            for wave in plan_waves(list(trials)):
+                own = [trials[cell] for cell in wave]
+                yield from (result for _, result in run_wave(own, self.matrix.rounds, self.matrix.seconds, status))
+        finally:
+            while self._parts:
+                self._parts.popitem()[1].cleanup()
+
+    def agree(self) -> None:
+        """Under torchrun, refuse on every machine unless all are about to do the same."""
+        plans = {"graphs": [loaded.graph.digest(4096) for loaded in self._graphs.values()], **asdict(self.matrix)}
+        cells = [(asdict(cell), self.skipped(cell) is None) for cell in self.remaining]
+        meeting().agree(
+            plans
+            | {
+                "the cells that they can run, by their peers and cores": hashlib.sha256(
+                    repr(cells).encode()
+                ).hexdigest()[:8]
+            }
+        )
+
+
+def _no_ranks(cell: Cell) -> str | None:
+    if 1 < (started := Group.current().size) < cell.ranks:
+        return f"the launcher started only {started} ranks"
+    if cell.ranks > 1 and cell.setup.place.uses_gpu:
+        return "several ranks are timed only on the CPU"
+    return f"{cell.ranks} ranks need as many batches: raise --batches" if cell.batches < cell.ranks else None
 
 
 def _needs_a_loader(cell: Cell) -> bool:
@@ -129,8 +180,8 @@ def _needs_a_loader(cell: Cell) -> bool:
 
 
 def _entry(cell: Cell) -> tuple[str, ...]:
-    return cell.graph, cell.workload, cell.backend, cell.placement
+    return cell.graph, cell.workload, cell.backend, cell.placement, cell.partition
 
 
 def _setup(cell: Cell) -> tuple[object, ...]:
-    return cell.graph, cell.workload, cell.frontier, cell.start_method, cell.placement
+    return cell.graph, cell.workload, cell.frontier, cell.start_method, cell.placement, cell.ranks, cell.partition

@@ -1,23 +1,27 @@
-"""One cell's course as the parent steers it, from the start of its child to its verdict."""
+"""One cell's course as the parent steers it, from the start of its children to its verdict."""
 
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
 from hopbench.processes.limits import usable_cores
-from hopbench.processes.supervisor import Child, Patience
+from hopbench.processes.supervisor import Patience
 from hopbench.processes.tree import Usage
-from hopbench.processes.workers import start_methods
 from hopbench.records.record import Result
 from hopbench.records.statistics import timing_fields
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import Contender
-from hopbench.running.environment import ask_child, start_child
+from hopbench.running.environment import ask_child
 from hopbench.running.findings import recall
 from hopbench.running.gpu import INTERPRETED
-from hopbench.running.verdicts import answer_of, settled
+from hopbench.running.launch import everyones
+from hopbench.running.shares import merged_checks, rank_fields, slowest_round
+from hopbench.running.squad import Squad
+from hopbench.running.verdicts import settled
 from hopbench.running.yardstick import yardstick
 from hopbench.sampling.site import is_interpreting
 
@@ -37,28 +41,33 @@ class TrialEndedError(Exception):
 class Trial:
     """Call `launch`, `await_imports`, `start`, `time` once a round, `begin_check`, then `finish`.
 
-    Each step may raise TrialEndedError. Always `close`.
+    Each step may raise TrialEndedError. Always `close`. `parts` is the folder of the graph's parts, if it needs ours.
     """
 
-    def __init__(self, cell: Cell, contender: Contender, graph: Graph, patience: Patience) -> None:
+    def __init__(
+        self,
+        cell: Cell,
+        contender: Contender,
+        graph: Graph,
+        patience: Patience,
+        parts: TemporaryDirectory[str] | None = None,
+    ) -> None:
         self.cell, self.samples = cell, list[list[float]]()
         self.usage = Usage()
-        self.contender, self.graph, self.patience = contender, graph, patience
+        self.contender, self.graph, self.patience, self.parts = contender, graph, patience, parts
         self._yardsticks: list[float] = []
+        self._rounds: list[list[Message]] = []
         self._waited = 0.0
         self._figures: dict[str, Any] = {}
-        self._child: Child | None = None
+        self._squad = Squad(cell, contender, patience)
 
     def launch(self) -> None:
-        """Start the child and let it import, which the children of a wave may do side by side."""
-        try:
-            self._child = start_child(self.contender.python, self.patience)
-        except OSError as error:
-            raise TrialEndedError(self._result("failed", f"cannot start its process: {error}")) from error
-        self._child.send({"do": "import", "backend": self.contender.name, "cell": vars(self.cell)})
+        """Start the children and let them import, which those of a wave may do side by side."""
+        self._squad.start()
+        self._squad.send({"do": "import", "backend": self.contender.name, "cell": vars(self.cell)}, with_rank=True)
 
     def await_imports(self) -> None:
-        self._figures |= self._reply("import")
+        self._figures |= self._replies("import")[0]
 
     @property
     def interpreted(self) -> bool:
@@ -67,42 +76,42 @@ class Trial:
 
     def start(self) -> None:
         """Build the feed and run its first epoch."""
-        for action, probe, more in (
-            ("set_up", None, {"graph": self.graph.handle()}),
-            ("warm_up", self._paced_probe(), {}),
-        ):
-            seconds = self._request(action, probe, **more)
+        if self._squad.is_a_group and (trouble := self._squad.form_a_group()):
+            raise TrialEndedError(self._result(**trouble, step="join"))
+        places = {"graph": self._squad.handle_of(self.graph), "parts": self.parts and self.parts.name}
+        for action, probe, more in (("set_up", None, places), ("warm_up", self._paced_probe(), {})):
+            seconds = max(self._request(action, probe, **more), key=lambda reply: [*reply.values()])
             self._figures |= {} if self.interpreted else seconds
         self._probe_memory()
         self._settle()
 
     def time(self, seconds: float) -> None:
         before = yardstick()
-        timed = self._request("time", seconds=seconds)
-        self.samples.append(timed["samples"])
-        self._waited += timed["waited"]
+        self._rounds.append(self._request("time", seconds=seconds))
+        samples, waited = slowest_round(self._rounds[-1])
+        self.samples.append(samples)
+        self._waited += waited
         self._probe_memory()
         self._settle()
         self._yardsticks.append(float(f"{(before + yardstick()) / 2:.4g}"))
 
     def begin_check(self) -> None:
         """Have an epoch checked, which the children of a wave may do side by side."""
-        assert self._child
-        self._methods = start_methods(self._child.tree)
-        self._child.send({"do": "check"})
+        self._methods = self._squad.start_methods()
+        self._squad.send({"do": "check"})
 
     def finish(self) -> Result:
         """Wait for the check, shut the feed down, and give the verdict."""
-        methods, checked = self._methods, self._reply("check")
+        checked, methods = merged_checks(self._replies("check")), [each for own in self._methods for each in own]
         self._request("close")
         checked["proof"] |= {"worker_processes": len(methods), "start_methods": sorted(set(methods))}
         if not checked["edges_per_batch"] and not checked["violations"]:
             return self._result("refused", "no batch has an edge, so nothing was timed: check fanouts and seeds")
-        stray = checked.pop("stray_device")
+        stray, threads = checked.pop("stray_device"), checked["proof"]["python_threads_started"]
         figures = checked | ({} if self.interpreted else self._timings(checked["edges_per_batch"]))
         if checked["violations"]:
             return self._result("wrong", checked["violations"][0], **figures)
-        if mismatch := self._other_setup(methods, checked["proof"]["python_threads_started"]):
+        if mismatch := next(filter(None, (self._other_setup(own, threads) for own in self._methods)), None):
             return self._result("wrong", mismatch, **figures)
         if stray:
             return self._result("wrong", f"set-up: batches were to reach the GPU, and were on {stray}", **figures)
@@ -110,22 +119,25 @@ class Trial:
         return self._result("ok", INTERPRETED * self.interpreted, **figures, known_defects=defects)
 
     def _timings(self, edges_per_batch: float) -> dict[str, Any]:
+        cell, own_ranks = self.cell, len(self._squad.ranks)
+        # A tree's mapped files count once, so the parts of this machine's other ranks are still to be added.
+        sizes = sorted(path.stat().st_size for path in Path(self.parts.name).glob("*.hoppart")) if self.parts else []
+        peaks = [self.usage.memory + sum(sizes[:-1]), self.usage.private, self.usage.shared, self.usage.descriptors]
+        names = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors")
         figures = {
             **timing_fields(self.samples, edges_per_batch),
             "yardsticks": self._yardsticks,
-            "peak_memory_bytes": self.usage.memory,
-            "peak_private_bytes": self.usage.private,
-            "peak_shared_bytes": self.usage.shared,
-            "peak_descriptors": self.usage.descriptors,
-            "oversubscribed": max(1, self.cell.workers) * self.cell.threads > usable_cores(),
+            **dict(zip(names, map(sum, zip(*everyones(peaks), strict=True)), strict=True)),
+            "oversubscribed": own_ranks * max(1, cell.workers) * cell.threads > usable_cores(),
+            **(rank_fields(self._rounds) if self._squad.is_a_group else {}),
         }
-        if self.cell.work.trains:
-            figures["seconds_per_epoch"] = figures["seconds_per_batch"] * self.cell.batches
+        if cell.work.trains:
+            figures["seconds_per_epoch"] = figures["seconds_per_batch"] * cell.batches
             figures["waiting_share"] = self._waited / sum(map(sum, self.samples))
         return figures
 
     def _other_setup(self, methods: list[str], threads: int) -> str | None:
-        """How the workers that were seen differ from those asked for, or None."""
+        """How the workers that were seen in one rank differ from those asked for, or None."""
         cell = self.cell
         if cell.start_method == "thread":
             same = threads >= cell.workers and not methods
@@ -137,34 +149,28 @@ class Trial:
         return f"set-up: {cell.workers} workers ({cell.start_method or 'none'}) were asked for, and {seen} ran"
 
     def close(self) -> None:
-        if self._child:
-            self._child.close()
-            self._child = None
+        self._squad.close()
 
-    def _request(self, action: str, each_tick: Callable[[], None] | None = None, **arguments: Any) -> Message:
-        assert self._child
-        self._child.send({"do": action, **arguments})
-        return self._reply(action, each_tick)
+    def _request(self, action: str, each_tick: Callable[[], None] | None = None, **arguments: Any) -> list[Message]:
+        self._squad.send({"do": action, **arguments})
+        return self._replies(action, each_tick)
 
-    def _reply(self, action: str, each_tick: Callable[[], None] | None = None) -> Message:
-        assert self._child
-        if "diagnosis" not in (reply := answer_of(self._child, each_tick)):
-            return reply
-        if reply["verdict"] == "refused" and action != "set_up":
-            reply["verdict"] = "failed"
-        raise TrialEndedError(self._result(**reply, step=action))
+    def _replies(self, action: str, each_tick: Callable[[], None] | None = None) -> list[Message]:
+        if isinstance(answers := self._squad.answers(each_tick), list):
+            return answers
+        if answers["verdict"] == "refused" and action != "set_up":
+            answers["verdict"] = "failed"
+        raise TrialEndedError(self._result(**answers, step=action))
 
     def _result(self, verdict: str, reason: str, **more: Any) -> Result:
         told: Message = {name: more.pop(name) for name in ("output", "stacks", "diagnosis") if name in more}
         naming = self.cell.naming(self.contender.flag, self.patience.flags)
-        return self.cell.result(
-            **settled({"verdict": verdict, "reason": reason, **told}), **self._figures | more | naming
-        )
+        outcome = settled({"verdict": verdict, "reason": reason, **told})
+        return self.cell.result(**outcome, **self._figures | more | naming)
 
     def _probe_memory(self) -> None:
         """Never called while a round is being timed: reading a large process's memory map stalls it."""
-        assert self._child
-        self.usage = self.usage.peak_with(self._child.tree.usage())
+        self.usage = self.usage.peak_with(self._squad.usage())
 
     def _paced_probe(self) -> Callable[[], None]:
         """A probe that takes at most a twentieth of one core, so that the first batch's time stays true."""
@@ -179,19 +185,24 @@ class Trial:
         return probe
 
     def _settle(self) -> None:
-        """Wait for the tree to go quiet. OpenMP threads spin for a while, at the next contender's cost."""
-        assert self._child
-        self._child.tree.work()
+        """Wait for the trees to go quiet. OpenMP threads spin for a while, at the next contender's cost."""
+        self._squad.work()
         for _ in range(20):
             time.sleep(0.025)
-            if not self._child.tree.work():
+            if not self._squad.work():
                 return
 
 
 def compile_kernels(trials: Sequence[Trial], status: Status) -> None:
     """A first compile is no part of any cell's first batch. If it goes wrong, the cells will show how."""
     native = {
-        (each.contender.python, each.cell.graph, each.cell.workload, each.cell.setup.place.samples_on_gpu): each
+        (
+            each.contender.python,
+            each.cell.graph,
+            each.cell.workload,
+            each.cell.setup.place.samples_on_gpu,
+            not each.parts,
+        ): each
         for each in trials
         if each.contender.name == "native" and not (each.cell.setup.place.uses_gpu and is_interpreting())
     }

@@ -1,6 +1,6 @@
 """From a lost child or an error to a result's fields, and the diagnosis that every bad verdict carries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hopbench.checks.causes import BY_GROUP, BY_RULE
@@ -19,16 +19,37 @@ _MOST_CHARACTERS = 12_000
 
 def answer_of(child: Child, each_tick: Callable[[], None] | None = None) -> Message:
     """The child's next reply or, if it raised or was lost, a `verdict` with its `reason`, `output` and `diagnosis`."""
+    (answer,) = answers_of([child], each_tick)
+    return answer
+
+
+def answers_of(children: Sequence[Child], each_tick: Callable[[], None] | None = None) -> list[Message]:
+    """`answer_of` each of several that work together. After the first trouble, the rest are empty."""
+    answers: dict[Child, Message] = {child: {} for child in children}
     try:
-        reply = child.receive(each_tick)
+        for child, reply in Child.replies(children, each_tick):
+            answers[child] = _raised(child, reply) if "error" in reply else reply
+            if "error" in reply and not _is_echo(answers[child]):
+                break
     except ChildLostError as error:
-        return trouble(error.verdict, error.reason, error.evidence)
-    if "error" not in reply:
-        return reply
+        answers[error.child] = trouble(error.verdict, error.reason, error.evidence)
+    return list(answers.values())
+
+
+def _raised(child: Child, reply: Message) -> Message:
     evidence = child.evidence(reply["traceback"])
     # Under forkserver, torch does not learn the signal that ended a worker.
     verdict = "crashed" if reply["verdict"] == "failed" and evidence.crashes else reply["verdict"]
     return trouble(verdict, reply["error"], evidence)
+
+
+def _is_echo(answer: Message) -> bool:
+    return bool(answer["diagnosis"]) and answer["diagnosis"]["cause"] == "rank-lost"
+
+
+def telling(answer: Message) -> tuple[bool, bool]:
+    """Of several ranks' troubles, the greatest by this is the likeliest cause of the others."""
+    return not _is_echo(answer), answer["verdict"] != "hung"
 
 
 def trouble(verdict: str, reason: str, evidence: Evidence, cause: Cause | None = None) -> Message:

@@ -10,6 +10,7 @@ from itertools import groupby
 from hopbench.processes.limits import available_memory
 from hopbench.records.record import Result
 from hopbench.running.cell import Cell
+from hopbench.running.launch import everyones
 from hopbench.running.trial import Status, Trial, TrialEndedError
 
 # A larger wave would keep its rows waiting longer, and lose more to a Ctrl-C.
@@ -50,8 +51,13 @@ def run_wave(
             yield from _Wave(children, status).run(waiting, rounds, seconds, turn)
 
 
+def _least_memory() -> int:
+    """Under torchrun, every machine must take the same steps."""
+    return int(min(everyones(available_memory())))
+
+
 def _size(trial: Trial) -> int:
-    return trial.usage.private + trial.usage.shared
+    return int(max(everyones(trial.usage.private + trial.usage.shared)))
 
 
 class _Wave:
@@ -73,7 +79,7 @@ class _Wave:
                     doing = f"timing, round {number + 1} of {rounds}"
                     yield from self._step(trial, doing, lambda trial: trial.time(seconds / rounds))
         turn(None)
-        together = available_memory() > sum(map(_size, self._live))
+        together = _least_memory() > sum(map(_size, self._live))
         for trial in self._live * together:
             trial.begin_check()
         for trial in self._live[:]:
@@ -84,7 +90,9 @@ class _Wave:
     def _admit(self, waiting: deque[Trial]) -> Iterator[Ended]:
         """Importing takes seconds and is not timed, so several children do it at once. They then start in turn."""
         earlier = len(self._live)
-        for _ in range(min(len(waiting), WAVE_SIZE, available_memory() // _INTERPRETER_BYTES or 1)):
+        for _ in range(
+            min(len(waiting), WAVE_SIZE, _least_memory() // (_INTERPRETER_BYTES * waiting[0].cell.ranks) or 1)
+        ):
             self._live.append(trial := waiting.popleft())
             self._children.callback(trial.close)
             yield from self._step(trial, "importing", lambda trial: trial.launch())
@@ -101,7 +109,7 @@ class _Wave:
     def _has_room(self) -> bool:
         """Whether a cell three times as large as the largest so far would fit."""
         largest = max(map(_size, self._live), default=0)
-        return not largest or available_memory() > 3 * largest + (1 << 30)
+        return not largest or _least_memory() > 3 * largest + (1 << 30)
 
     def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Ended]:
         self._status(doing, trial.cell)

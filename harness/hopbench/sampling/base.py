@@ -65,12 +65,12 @@ class NativeSampler:
         The same key gives the same draws, so give each batch its own. `Loader` does that. With `seed_time`,
         no edge is later than its seed.
         """
-        checked, schema = (
-            read_seeds(self._graph, self._spec, *self._site.take_seeds(seeds, seed_time)),
-            self._graph.schema,
-        )
+        (checked, key), schema = self._checked(seeds, seed_time, key), self._graph.schema
         warn_of_dead_ends(schema, self._spec, checked)
-        return self.sample_packed(checked, check_key("key", key), self._buffers).unpack(schema, self._spec)
+        return self.sample_packed(checked, key, self._buffers).unpack(schema, self._spec)
+
+    def _checked(self, seeds: Any, seed_time: Any, key: object) -> tuple[Seeds, int]:
+        return read_seeds(self._graph, self._spec, *self._site.take_seeds(seeds, seed_time)), check_key("key", key)
 
     def prepare(self, seeds: Seeds) -> None:
         """Build the indexes that such seeds need, so that workers share them."""

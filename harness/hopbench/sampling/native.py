@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from hopbench.errors import InputError, one_of
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.derived import Derived, damaged, derive, sampling_index
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.graphs.schema import EdgeType
 from hopbench.graphs.times import is_fractional, is_timed, visible_spans
 from hopbench.sampling.base import NativeSampler
@@ -37,7 +38,15 @@ class NeighborSampler(NativeSampler):
 
     A batch depends only on the graph, the spec, the seeds and the key, never on `threads`, `device` or
     `placement`. It samples on the CPU unless one of the last two names a GPU: see docs/gpu.md.
+    On a partitioned graph, building it and sampling are collectives: see docs/ranks.md.
     """
+
+    def __new__(cls, graph: Any = None, *_: Any, **__: Any) -> "Self":
+        if cls is NeighborSampler and isinstance(graph, PartitionedGraph):
+            from hopbench.sampling.partitioned import PartitionedSampler
+
+            return cast("Self", object.__new__(PartitionedSampler))
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -119,10 +128,13 @@ class NeighborSampler(NativeSampler):
     def _index(self, timed: bool) -> Index:
         if not timed and not self._spec.weighted:
             return Index(*self._graph.index())
+        return self._derived_index(sampling_index, timed)
+
+    def _derived_index(self, build: Callable[..., Any], timed: bool) -> Index:
         if timed and not self._warned:
             self._warned = True
             warn_of_untimed_reverses(self._graph, self._spec)
-        arrays = _derived(self._graph, self._indexes, sampling_index, timed, self._spec.weighted)
+        arrays = _derived(self._graph, self._indexes, build, timed, self._spec.weighted)
         times, totals, longest_row = arrays.get("times"), arrays.get("totals"), int(arrays["longest_row"][0])
         return Index(arrays["offsets"], arrays["in_edges"], times, totals, longest_row)
 

@@ -35,6 +35,8 @@ ABILITIES = {
     "whole": "batches of small graphs",
     "attributes": "named attributes",
 }
+# These need all of a graph at hand.
+NOT_ACROSS_PARTS = ("induced", "strict-triplet", "strict-binary", "whole")
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def expand_hop(
     `marks` is the calling thread's own. `progress` starts as zeros, one longer than `blocks`.
     """
     if leading:
-        _carry(relations, earlier, edges)
+        carry(relations, earlier, edges)
     relabelled, all_claimed = 0, False
     while relabelled < len(blocks):
         ready = atomic_load(progress, 1 + relabelled) if leading else _WAITING
@@ -70,20 +70,25 @@ def expand_hop(
             all_claimed = claimed >= len(blocks)
             if not all_claimed:
                 block = blocks[claimed]
-                own = slice(block["first_edge"], block["end_edge"])
-                sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
-                relation, own_state = relations[block["relation"]], fork(state, block["relation"])
-                if totals is not None:
-                    pick_weighted(
-                        totals, holes, row_holes, rows, block, own_state, replace, marks, positions, destinations
-                    )
-                else:
-                    pick_block(rows, block, own_state, replace, marks, positions, destinations)
-                    if len(holes):
-                        _skip_all_holes(holes, row_holes, block, positions, destinations)
-                sound = _read(in_edges, lists[relation["source"]]["size"], positions, sources)
+                sound = draw_block(
+                    marks,
+                    in_edges,
+                    totals,
+                    state,
+                    replace,
+                    holes,
+                    row_holes,
+                    lists,
+                    relations,
+                    rows,
+                    block,
+                    None,
+                    edges,
+                )
                 if owner_shift != SHARED:
-                    _inherit_owners(owner_shift, nodes[lists[relation["destination"]]["at"] :], destinations, sources)
+                    own = slice(block["first_edge"], block["end_edge"])
+                    targets = nodes[lists[relations[block["relation"]]["destination"]]["at"] :]
+                    inherit_owners(owner_shift, targets, edges[DESTINATION][own], edges[SOURCE][own])
                 atomic_add(progress, 1 + claimed, select(sound, _DRAWN, _DAMAGED))
         elif leading:
             yield_core()
@@ -93,7 +98,36 @@ def expand_hop(
 
 
 @step
-def _carry(relations: Array, earlier: Array, edges: Array) -> None:
+def draw_block(
+    marks: Array,
+    in_edges: Array,
+    totals: Array | None,
+    state: np.uint64,
+    replace: bool,
+    holes: Array,
+    row_holes: Array,
+    lists: Array,
+    relations: Array,
+    rows: Array,
+    block: np.void,
+    places: Array | None,
+    edges: Array,
+) -> bool:
+    """Write a block's edges, with node ids for sources. False if one is no node. `places` is as `row_stream` has it."""
+    own = slice(block["first_edge"], block["end_edge"])
+    sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
+    state = fork(state, block["relation"])
+    if totals is not None:
+        pick_weighted(totals, holes, row_holes, rows, block, state, places, replace, marks, positions, destinations)
+    else:
+        pick_block(rows, block, state, places, replace, marks, positions, destinations)
+        if len(holes):
+            _skip_all_holes(holes, row_holes, block, positions, destinations)
+    return _read(in_edges, lists[relations[block["relation"]]["source"]]["size"], positions, sources)
+
+
+@step
+def carry(relations: Array, earlier: Array, edges: Array) -> None:
     """Copy the edges of earlier hops to the front of each type's new place."""
     for number in range(len(relations)):
         relation = relations[number]
@@ -116,7 +150,7 @@ def _skip_all_holes(holes: Array, row_holes: Array, block: np.void, positions: A
 
 
 @step
-def _inherit_owners(owner_shift: int, targets: Array, destinations: Array, sources: Array) -> None:
+def inherit_owners(owner_shift: int, targets: Array, destinations: Array, sources: Array) -> None:
     """Put each source in the subgraph of its destination."""
     for i in range(len(sources)):
         sources[i] |= targets[np.uint64(destinations[i])] >> owner_shift << owner_shift

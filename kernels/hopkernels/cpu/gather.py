@@ -1,5 +1,7 @@
 """Copying the attribute rows of a batch's nodes or edges. Rows are bytes here, so one kernel serves every dtype."""
 
+import math
+
 import numpy as np
 
 from hopkernels.cpu.intrinsics import copy_bytes, fence, prefetch, stream_16_bytes
@@ -19,7 +21,7 @@ _STREAMED_BYTES = 1 << 21
 
 def gather(rows: Array, ids: Array, out: Allocator, team: Team) -> Array:
     """`rows[ids]`, for contiguous rows."""
-    row_bytes = rows[:1].nbytes
+    row_bytes = rows.itemsize * math.prod(rows.shape[1:])
     source, target = rows.reshape(-1).view(np.uint8), out.take(len(ids) * row_bytes)
     source.flags.writeable = False  # so that one compiled kernel serves every source
     piece = max(1, _PIECE_BYTES // max(1, row_bytes) if team.size else len(ids))

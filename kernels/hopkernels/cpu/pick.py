@@ -40,10 +40,19 @@ def draw(row: np.uint64, number: int, bound: int) -> Any:
 
 
 @step
+def row_stream(state: np.uint64, places: Array | None, row: int) -> np.uint64:
+    """That of a row of the frontier. With `places`, the rows are another rank's, and have these places in its own."""
+    if places is None:
+        return fork(state, row)
+    return fork(state, places[np.uint64(row)])
+
+
+@step
 def pick_block(
     rows: Array,
     block: np.void,
     state: np.uint64,
+    places: Array | None,
     replace: bool,
     marks: Array,
     positions: Array,
@@ -65,7 +74,7 @@ def pick_block(
                 _take(start + offset, local_id, positions, destinations, at + offset)
             at += degree
             continue
-        own = fork(state, block["frontier_row"] + row)
+        own = row_stream(state, places, block["frontier_row"] + row)
         if replace:
             for j in range(fanout):
                 _take(start + draw(own, j, degree), local_id, positions, destinations, at + j)

@@ -53,13 +53,9 @@ class CpuSampler:
         rules, node_totals, edge_totals = self._rules, [[len(ids) for ids in request.seeds]], []
         reshaped = rules.subgraph in ("induced", "bidirectional")
         edges, draws, mirrored = _NO_EDGES, stream.fork(request.key, stream.DRAWS), None
-        for hop, fanouts in enumerate(self._fanouts):
-            status, num_blocks, num_edges = self._plan(space, index, fanouts, rules.expand_all)
-            if status == plan.NEEDS_NODES:
-                space.grow_nodes()
+        for hop in range(len(self._fanouts)):
             is_final = hop + 1 == len(self._fanouts) and not reshaped
-            earlier, edges = edges, take_ids(out, 3, num_edges) if is_final else space.edges(hop, num_edges)
-            self._expand(space, index, stream.fork(draws, hop), num_blocks, earlier, edges)
+            edges = self._hop(space, index, hop, stream.fork(draws, hop), edges, out if is_final else None)
             node_totals.append(space.node_counts.tolist())
             edge_totals.append(space.edge_counts.tolist())
         if rules.subgraph == "induced":
@@ -73,6 +69,21 @@ class CpuSampler:
         # Only a finished batch hands its workspace back: an interrupted one may leave it inconsistent.
         self._idle.append(space)
         return Drawn(nodes, edges, node_totals, edge_totals, owners, mirrored)
+
+    def _hop(
+        self, space: Workspace, index: Index, hop: int, state: int, earlier: Array, out: Allocator | None
+    ) -> Array:
+        """The edges of the `earlier` hops and of this one, in `out` or else in scratch memory."""
+        status, num_blocks, num_edges = self._plan(space, index, self._fanouts[hop], self._rules.expand_all)
+        if status == plan.NEEDS_NODES:
+            space.grow_nodes()
+        edges = take_ids(out, 3, num_edges) if out else space.edges(hop, num_edges)
+        self._expand(space, index, state, num_blocks, earlier, edges)
+        return edges
+
+    def _marks_size(self, index: Index, num_edges: int) -> int:
+        # No row can give more than the whole hop does, which bounds the marks under a huge fanout.
+        return marks_size(min(self._most_distinct, num_edges)) if index.totals is None else 1 + index.longest_row
 
     def _plan(self, space: Workspace, index: Index, fanouts: Array, expand_all: bool) -> tuple[int, int, int]:
         while True:
@@ -95,8 +106,7 @@ class CpuSampler:
             *(space.holes, space.row_holes, space.lists, space.nodes, space.table, space.base, space.relations),
             *(space.rows, space.blocks[:num_blocks], np.zeros(1 + num_blocks, np.int64), earlier, edges),
         )
-        # No row can give more than the whole hop does, which bounds the marks under a huge fanout.
-        size = marks_size(min(self._most_distinct, edges.shape[1])) if index.totals is None else 1 + index.longest_row
+        size = self._marks_size(index, edges.shape[1])
         if helpers := min(self._team.size, num_blocks // _BLOCKS_A_HELPER):
             lead, *jobs = (partial(expand_hop, space.marks(at, size), not at, *shared) for at in range(1 + helpers))
             sound = self._team.run(lead, jobs)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import step
-from hopkernels.cpu.pick import draw, fork
+from hopkernels.cpu.pick import draw, row_stream
 from hopkernels.cpu.search import skip_holes
 from hopkernels.problem import Array
 
@@ -29,6 +29,7 @@ def pick_weighted(
     rows: Array,
     block: np.void,
     state: np.uint64,
+    places: Array | None,
     replace: bool,
     scratch: Array,
     positions: Array,
@@ -47,7 +48,7 @@ def pick_weighted(
                 scratch[i] = holes[first + i] - start
         whole = fanout < 0 or degree == 0 or (degree <= fanout and not replace)
         picks = positions[at : at + (degree if whole else fanout)]
-        own, own_totals = fork(state, block["frontier_row"] + row - block["first_row"]), totals[start:]
+        own, own_totals = row_stream(state, places, block["frontier_row"] + row - block["first_row"]), totals[start:]
         if whole:
             for j in range(degree):
                 picks[j] = skip_holes(scratch, 0, gone, j)

@@ -14,7 +14,7 @@ DENSE_LIMIT = 1 << 25
 # A dense table holds `base` plus an index in 32 bits, so each stays below this.
 MAX_INDEX = 1 << 31
 
-_NO_HOLES: Array = np.empty(0, np.int64)
+NO_HOLES: Array = np.empty(0, np.int64)
 
 
 class Workspace:
@@ -35,7 +35,7 @@ class Workspace:
         self.table = np.zeros(num_nodes, np.uint32) if is_dense else np.zeros((1, 2), np.int64)
         self.base = 1
         self.spans: Array | None = None
-        self.holes = _NO_HOLES
+        self.holes = NO_HOLES
         self._scratch: dict[object, Array] = {}
 
     def begin(self, index: Index, request: Request) -> None:
@@ -54,9 +54,10 @@ class Workspace:
         if self.merges:
             enter_nodes(self.table, self.base, self.lists, self.nodes)
         self.spans = request.spans
-        self.holes = _NO_HOLES if request.excluded is None else self._find_holes(index, *request.excluded)
+        self.holes = NO_HOLES if request.excluded is None else self.find_holes(index, *request.excluded)
 
-    def _find_holes(self, index: Index, rows: Array, sources: Array) -> Array:
+    def find_holes(self, index: Index, rows: Array, sources: Array) -> Array:
+        """The positions of the edges from these sources in these rows. They last until the next call."""
         order, count = np.lexsort((sources, rows)), 2 * len(rows)
         while True:
             holes = self.scratch("holes", count)

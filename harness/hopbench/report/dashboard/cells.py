@@ -12,7 +12,7 @@ from hopbench.records.identity import value_of
 from hopbench.records.record import Record, Result
 from hopbench.report.checks import outcome_word
 from hopbench.report.diagnosis import cause_text, diagnosis_lines, evidence_lines
-from hopbench.report.words import cell_phrase, milliseconds, training_text, workload_details
+from hopbench.report.words import cell_phrase, milliseconds, ranks_text, training_text, workload_details
 from hopbench.running.verdicts import diagnosis_of
 
 NO_WORKERS = "no workers"
@@ -37,6 +37,7 @@ def tags(source: Source, cell: Result) -> dict[str, str]:
     if "graph" in cell:
         own |= {name: value_of(cell, name) for name in ("graph", "workload", "frontier", "placement")}
         own["method"] = cell["start_method"] or NO_WORKERS
+        own["ranks"] = ranks_text(cell) or "1 rank"
     return own
 
 
@@ -51,6 +52,9 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
             "a batch": f"{milliseconds(cell['seconds_per_batch'])}, with {cell['edges_per_batch']:,.0f} edges",
             "an epoch": "{} s, of which {} is waiting: {} ms a batch".format(*training_text(cell))
             * ("seconds_per_epoch" in cell),
+            "each rank, a batch": ", ".join(map(milliseconds, cell.get("rank_seconds_per_batch") or ())),
+            "exchanged a batch": cell.get("bytes_exchanged_per_batch")
+            and format_bytes(cell["bytes_exchanged_per_batch"]),
             "p99": milliseconds(cell["p99_seconds"]),
             "first batch": f"{cell['first_batch_seconds']:.2f} s",
             "peak memory": format_bytes(cell["peak_memory_bytes"]),

@@ -34,6 +34,7 @@ _FILTERS = {
     "backend": "Backend",
     "method": "Start method",
     "placement": "Placement",
+    "ranks": "Ranks",
     "record": "Record",
 }
 

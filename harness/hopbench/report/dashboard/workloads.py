@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from hopbench.processes.limits import format_bytes
-from hopbench.records.identity import SETUP, backends_of, grouped, setup_order
+from hopbench.records.identity import SETUP, backends_of, grouped, setup_order, value_of
 from hopbench.records.record import Result
 from hopbench.records.statistics import ratio, ratio_of_rounds, rounds_of
 from hopbench.report.dashboard.cells import Source, tags
 from hopbench.report.timings import contest, fastest_sentence
-from hopbench.report.words import milliseconds, ratio_text, setup_label, workload_details, workload_label
+from hopbench.report.words import milliseconds, ranks_text, ratio_text, setup_label, workload_details, workload_label
 
 # Gives a cell's place in the page's list of cells.
 Numbering = Callable[[Result], int]
@@ -53,7 +53,7 @@ class Workload:
         return [
             {
                 "label": setup_label(cells[0], placement=False),
-                "tags": {name: tags(self.source, cells[0])[name] for name in ("method", "placement")},
+                "tags": {name: tags(self.source, cells[0])[name] for name in ("method", "placement", "ranks")},
                 "cells": {cell["backend"]: cell for cell in cells},
             }
             for cells in grouped(sorted(self.cells, key=setup_order), SETUP).values()
@@ -87,7 +87,8 @@ def _against(cell: Result, base: Result) -> dict[str, Any] | None:
 
 
 def _figures(cell: Result) -> dict[str, Any]:
-    figures = {name: cell[name] for name in ("backend", "verdict", *SETUP)} | {"setup": setup_label(cell)}
+    figures = {name: value_of(cell, name) for name in ("backend", "verdict", *SETUP)}
+    figures |= {"setup": setup_label(cell), "layout": ranks_text(cell)}
     if not cell["seconds_per_batch"]:
         return figures | {"interpreted": bool(cell.get("interpreted"))}
     if on_gpu := cell.get("peak_device_bytes"):

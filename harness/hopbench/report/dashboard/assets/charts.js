@@ -8,14 +8,14 @@ function scalingLines(cells) {
   const lines = new Map();
   const several = (name) => new Set(cells.filter((cell) => cell.workers || name === "placement").map((cell) => cell[name])).size > 1;
   const add = (cell, ...words) => {
-    const name = [cell.backend, ...words, several("placement") && cell.placement].filter(Boolean).join(", ");
+    const name = [cell.backend, ...words, several("placement") && cell.placement, !words[0]?.includes(cell.layout) && cell.layout].filter(Boolean).join(", ");
     lines.set(name, [...(lines.get(name) ?? []), cell]);
   };
   for (const cell of cells.filter((cell) => cell.workers)) {
     add(cell, cell.start_method, several("threads") && `threads ${cell.threads}`);
   }
   for (const cell of cells.filter((cell) => !cell.workers)) {
-    const kin = (other) => other.backend === cell.backend && other.placement === cell.placement;
+    const kin = (other) => other.backend === cell.backend && other.placement === cell.placement && other.layout === cell.layout;
     const own = [...lines.values()].filter((line) => kin(line[0]) && line[0].workers);
     if (own.length && cells.filter((other) => kin(other) && !other.workers).length === 1) {
       for (const line of own) line.unshift(cell);

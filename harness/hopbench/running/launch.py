@@ -1,0 +1,41 @@
+"""`hopbench run` under torchrun: every process runs the command, each steers one rank's child, and all decide alike."""
+
+import os
+from functools import cache
+from typing import Any
+
+from hopbench.errors import RankError
+from hopbench.ranks.group import Group
+from hopbench.ranks.meeting import Meeting
+
+# The others may be generating a graph, compiling, or waiting out a child's limit.
+_PATIENCE = 3600.0
+
+
+def join_the_launch() -> Group:
+    """The group of the commands that a launcher has started, or that of this one alone."""
+    if {"RANK", "MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys() and os.environ.get("WORLD_SIZE", "1") != "1":
+        from torch import distributed
+
+        try:
+            distributed.init_process_group("gloo")
+        except (RuntimeError, ValueError) as error:
+            cause = str(error).partition("\n")[0][:300]
+            raise RankError(
+                f"cannot join the other ranks ({cause}): check MASTER_ADDR and GLOO_SOCKET_IFNAME"
+            ) from error
+    return Group.current()
+
+
+@cache
+def _meeting(group: Group) -> Meeting:
+    return Meeting(group, "go on with the run", _PATIENCE)
+
+
+def meeting() -> Meeting:
+    return _meeting(Group.current())
+
+
+def everyones(value: Any) -> list[Any]:
+    """Each command's value. With no launcher, that is just this one."""
+    return meeting().gather(value) if Group.current().size > 1 else [value]
