@@ -3,7 +3,7 @@ RECORDS ?= build/gpu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-commands test-cuda test-gpu test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill soak
+.PHONY: run setup test test-commands test-ranks test-hosts test-cuda test-gpu test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill soak
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -20,6 +20,12 @@ test: $(READY)  ## lint, type-check and test
 
 test-commands: $(READY)  ## run the commands end to end, on native and on faulty backends and scripts
 	$(BIN)/pytest tests/commands --numprocesses 2 --dist worksteal -p no:benchmark
+
+test-ranks: $(READY)  ## test sharding and partitions on real ranks, on loopback
+	$(BIN)/pytest tests/ranks -p no:benchmark
+
+test-hosts: $(READY)  ## run torchrun on two hosts: private network namespaces, joined by a veth pair
+	$(BIN)/python -m tools.hosts
 
 test-cuda: $(READY)  ## test the CUDA kernels and the placements with no GPU: interpreted, and compiled to cubins
 	CUDA_VISIBLE_DEVICES= $(BIN)/pytest tests/cuda --numprocesses 2 --dist worksteal -p no:benchmark
@@ -56,6 +62,7 @@ soak: $(READY)  ## draw 100,000 batches under each start method while workers ar
 
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
 	$(BIN)/python -m tools.targets
+	$(BIN)/python -m tools.parts
 
 # make exits with 2 when a recipe fails. Only when asked a --question does it pass on a "+" line's 1.
 ifeq ($(MAKECMDGOALS),gate)

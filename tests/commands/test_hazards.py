@@ -22,10 +22,19 @@ def test_native_meets_every_expected_outcome(tmp_path):
     skipped = {cell["hazard"] for cell in cells if any(case["verdict"] != "ok" for case in cell["cases"])}
     assert skipped == {
         *["cuda-in-worker", "placement-mismatch"] * (not has_driver()),
-        *["small-shm"] * bool(no_namespace()),
+        *["small-shm", "dist-small-shm"] * bool(no_namespace()),
     }
     by_error = {case["case"] for cell in cells for case in cell["cases"] if case["reason"].startswith("a clear error")}
-    assert by_error - {"in-workers", "seeds-on-gpu"} == {"lambda-in-workers", "untyped", "always", "blocked", "stopped"}
+    assert by_error - {"in-workers", "seeds-on-gpu"} == {
+        "lambda-in-workers",
+        "untyped",
+        "always",
+        "blocked",
+        "stopped",
+        "replicated",
+        "partitioned",
+        "stalled",
+    }
     assert str(tmp_path.parent) not in (tmp_path / "h.json").read_text()
 
 

@@ -6,6 +6,7 @@ import tempfile
 import time
 
 import hopbench as hb
+from hopbench.ranks.group import Group
 
 
 class _Faulty(hb.Backend):
@@ -46,6 +47,17 @@ class ShiftsEdgeIds(_Faulty):
 
     def fault(self, batch):
         batch.edge = batch.edge.roll(1)
+
+
+class CrashesInRankOne(_Faulty):
+    def fault(self, batch):
+        if Group.current().rank == 1:
+            ctypes.string_at(0)
+
+
+class WrongInRankOne(_Faulty):
+    def fault(self, batch):
+        batch.edge = batch.edge.roll(Group.current().rank)
 
 
 class Leaks(_Faulty):

@@ -35,7 +35,7 @@ class Manifest:
         path = folder / MANIFEST
         try:
             data = json.loads(path.read_bytes())
-            version, identity, parts = data["format"], data["identity"], data["parts"]
+            version, identity, parts = data["format"], data.get("identity"), data.get("parts")
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         except (ValueError, KeyError, TypeError, RecursionError):

@@ -103,6 +103,8 @@ class Lane:
 
         options = torch.distributed.AllToAllOptions()
         work = self._gloo.alltoall_base(torch.from_numpy(received), torch.from_numpy(sent), coming, going, options)
+        # Whoever drops a work last needs the GIL. A gloo thread that asks for it at the exit aborts the program.
+        self._latest = work
         waited, store_answers = 0.0, True
         while waited < self._timeout:
             with suppress(RuntimeError):

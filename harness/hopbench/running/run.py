@@ -70,8 +70,9 @@ class Run:
                 yield cell
 
     def _asked_for(self, cell: Cell) -> bool:
-        """No one expects thread workers of a peer, or every start method across parts, unless a flag names them."""
-        is_usual = cell.start_method != "thread" and cell.partition == REPLICATED
+        """No one expects thread workers of a peer, or our processes across parts, unless a flag names them."""
+        threads_are_usual = cell.partition != REPLICATED and self._contenders[cell.backend].our_loader
+        is_usual = cell.start_method is None or (cell.start_method == "thread") == threads_are_usual
         return is_usual or self.matrix.start_methods != Matrix.start_methods
 
     @property

@@ -21,10 +21,9 @@ from hopbench.sampling.packed import Packed
 from hopbench.sampling.seeds import Seeds
 from hopbench.sampling.spec import ABILITIES, NOT_ACROSS_PARTS
 from hopkernels.cpu.across import AcrossSampler, Routed, Spread
-from hopkernels.cpu.gather import gather
-from hopkernels.cpu.routing import move_rows
+from hopkernels.cpu.gather import gather, move_rows
 from hopkernels.cpu.tables import Allocator
-from hopkernels.problem import DamagedIndexError, Drawn, Index
+from hopkernels.problem import Drawn, Index
 
 # Rows that a batch needs: pairs of the attribute to read and the one to fill; by part, the ids; and where they go.
 _Wanted = tuple[list[tuple[str, str]], list[Array], list[Array]]
@@ -129,14 +128,12 @@ class PartitionedSampler(NeighborSampler):
         coming = np.array([[len(wanted[at][2][part]) for at, _, _ in pairs] for part in parts]) * widths
         for part, boxes in enumerate(self._lane.fill_and_exchange(going, fill, coming)):
             for column, (at, source, target) in enumerate(pairs):
-                places, width = wanted[at][2][part], int(widths[column])
+                places, stored = wanted[at][2][part], arrays[source]
                 if part == rank:
-                    rows, count, ids = _flat(arrays[source]), len(arrays[source]), numbers[part][at]
+                    move_rows(stored, numbers[part][at], gathered[target], places)
                 else:
-                    rows, count, ids = boxes[column], len(places), np.arange(len(places))
-                rows.flags.writeable = False  # so that one compiled kernel serves both
-                if not move_rows(rows, width, count, ids, places, _flat(gathered[target])):
-                    raise DamagedIndexError
+                    rows = boxes[column].view(stored.dtype).reshape(len(places), *stored.shape[1:])
+                    move_rows(rows, np.arange(len(places)), gathered[target], places)
         return gathered
 
     def _wanted(self, drawn: Drawn) -> list[_Wanted]:
@@ -194,7 +191,3 @@ class _Box:
 
 def _row_bytes(rows: Array) -> int:
     return int(rows.dtype.itemsize * np.prod(rows.shape[1:], dtype=np.int64))
-
-
-def _flat(rows: Array) -> Array:
-    return rows.reshape(-1).view(np.uint8)

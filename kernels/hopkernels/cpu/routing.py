@@ -6,14 +6,13 @@ A node's home is its number within its part times the number of parts, plus the 
 import numpy as np
 
 from hopkernels.cpu.expand import carry, draw_block, inherit_owners
-from hopkernels.cpu.intrinsics import copy_bytes, prefetch
+from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel
 from hopkernels.cpu.relabel import append_all, relabel
 from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
 from hopkernels.problem import SHARED, Array
 
 _AHEAD = 16
-_LINE, _MOST_BYTES_AHEAD = 64, 512
 
 
 @kernel
@@ -110,17 +109,3 @@ def finish_hop(
             relabel(table, base, listed, nodes, sources)
         else:
             append_all(listed, nodes, sources)
-
-
-@kernel
-def move_rows(rows: Array, row_bytes: int, num_rows: int, ids: Array, places: Array, out: Array) -> bool:
-    """Copy row `ids[i]` of `rows` to row `places[i]` of `out`. False if an id is out of range."""
-    for i in range(len(ids)):
-        if np.uint64(ids[i]) >= np.uint64(num_rows):
-            return False
-        coming = min(i + _AHEAD, len(ids) - 1)
-        for offset in range(0, min(row_bytes, _MOST_BYTES_AHEAD), _LINE):
-            prefetch(rows, ids[coming] * row_bytes + offset)
-            prefetch(out, places[coming] * row_bytes + offset)
-        copy_bytes(out, places[i] * row_bytes, rows, ids[i] * row_bytes, row_bytes)
-    return True
