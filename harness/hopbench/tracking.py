@@ -24,7 +24,8 @@ from hopbench.records.record import Record, Result
 from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.conform import examine
 from hopbench.running.contenders import default_python, resolve_all
-from hopbench.running.endure import DEADLINE, endure, plan
+from hopbench.running.endure import PATIENCE as HAZARD_PATIENCE
+from hopbench.running.endure import endure, plan
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.trial import TIMING_VERSION, Status, Trial, compile_kernels
@@ -112,7 +113,7 @@ def _check(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[
 
 
 def _hazards(request: Message, send: Callable[[Message], None]) -> Iterator[tuple[int, Result]]:
-    names, patience = request["hazards"], Patience(DEADLINE, _PATIENCE["limit"])
+    names, patience = request["hazards"], HAZARD_PATIENCE
     contenders = list(resolve_all([request["backend"]], patience, ["cuda"] * has_driver()).values())
     for result in endure(
         plan(contenders, catalogue.select(tuple(names))), patience, lambda text: send({"doing": text})

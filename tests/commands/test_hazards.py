@@ -15,7 +15,7 @@ from support.processes import eventually, gone
 
 @pytest.mark.timeout(1200)
 def test_native_meets_every_expected_outcome(tmp_path):
-    done = hopbench("hazards", "--backend=native", "--strict", "--out=h.json", cwd=tmp_path)
+    done = hopbench("hazards", "--backend=native", "--strict", "--limit=600", "--out=h.json", cwd=tmp_path)
     assert done.returncode == 0, done.stdout + done.stderr
     cells = cells_of(tmp_path / "h.json")
     assert [len(cell["cases"]) for cell in cells] == [len(hazard.scenarios) for hazard in HAZARDS]

@@ -27,6 +27,7 @@ FAILURES = {
         "small-graphs/lambda-in-workers": ("failed", "unpicklable"),
         "small-graphs/wider-in-model": ("failed", "feature-width"),
         "fork-after-threads/own-fork": ("hung", "fork-after-threads"),
+        "uneven-ranks/replicated": ("wrong", "lost-seeds"),
     },
     "graphbolt": {
         "untyped-seeds/untyped": ("failed", "untyped-seeds"),
@@ -42,7 +43,8 @@ FAILURES = {
 @pytest.mark.parametrize("backend", FAILURES, ids=lambda flag: flag.partition("=")[0])
 def test_known_failures_get_their_causes(tmp_path, backend):
     expected = {name: own for name, own in FAILURES[backend].items() if "shm" not in name or not no_namespace()}
-    done = hopbench("hazards", f"--backend={backend}", f"--hazard={','.join(expected)}", "--out=h.json", cwd=tmp_path)
+    flags = [f"--backend={backend}", f"--hazard={','.join(expected)}", "--limit=600", "--out=h.json"]
+    done = hopbench("hazards", *flags, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     found = {
         f"{cell['hazard']}/{case['case']}": (case["verdict"], case.get("diagnosis", {}).get("cause"))

@@ -69,3 +69,4 @@ def test_tracebacks_lose_this_machines_paths():
     files = [np.__file__, json.__file__, hb.__file__, Path.cwd() / "mine.py", Path.home() / "x" / "theirs.py"]
     text = without_paths(" ".join(f'"{os.fspath(file)}"' for file in files))
     assert text == '"numpy/__init__.py" "json/__init__.py" "hopbench/__init__.py" "mine.py" "~/x/theirs.py"'
+    assert without_paths("[/build/gloo/tcp/pair.cc:537] Read error") == "[pair.cc:537] Read error"

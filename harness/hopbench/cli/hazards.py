@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import Backends, Limit, Out, Strict, option, words
+from hopbench.cli.options import Backends, Out, Strict, option, words
 
 
 def hazards(
@@ -17,7 +17,9 @@ def hazards(
     deadline: Annotated[
         float | None, option("--deadline", "Seconds without a batch or any computing that mean hung. Default: 15.")
     ] = None,
-    limit: Limit = None,
+    limit: Annotated[
+        float | None, option("--limit", "Seconds without a batch that mean hung in any case. Default: 120.")
+    ] = None,
     out: Out = None,
     strict: Strict = False,
 ) -> None:
@@ -34,15 +36,13 @@ def hazards(
     from hopbench.report.terminal import console, say
     from hopbench.running.contenders import resolve_all
     from hopbench.running.destination import new_record, recorded, set_aside
-    from hopbench.running.endure import DEADLINE, endure, plan, plan_on_distdgl, plan_on_old_torch
+    from hopbench.running.endure import PATIENCE, endure, plan, plan_on_distdgl, plan_on_old_torch
     from hopbench.sampling.site import has_driver
 
-    chosen, patience = select(words("--hazard", only) or ()), Patience.of(deadline, limit, DEADLINE)
+    chosen, patience = select(words("--hazard", only) or ()), Patience.of(deadline, limit, PATIENCE)
     record, path = new_record("hazards", out)
     contenders = resolve_all(words("--backend", backend) or USUAL, patience, ["cuda"] * has_driver())
-    planned = [
-        *plan(list(contenders.values()), chosen),
-    ]
+    planned = [*plan(list(contenders.values()), chosen)]
     if not backend:
         planned += [*plan_on_distdgl(chosen, patience), *plan_on_old_torch(chosen, patience)]
     set_aside(path)

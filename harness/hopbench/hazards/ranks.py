@@ -29,6 +29,7 @@ from hopbench.records.identity import REPLICATED
 from hopbench.sampling.spec import Spec
 
 RANKS = 2
+_GOING_ON = "going on"
 
 
 class Rank:
@@ -95,7 +96,9 @@ def on_ranks(stage: Stage, scenario: Callable[[Rank], None], partition: str, doo
             while waiting:
                 ready = wait([*waiting, *(own[2] for own in waiting.values())])
                 sentinel = next(key for key, own in waiting.items() if key in ready or own[2] in ready)
-                _settle(*waiting.pop(sentinel))
+                if _has_ended(*waiting[sentinel]):
+                    del waiting[sentinel]
+                stage.note("")
             for number, process, _ in pipes.values():
                 process.join(0 if number == doomed else None)
         finally:
@@ -104,11 +107,14 @@ def on_ranks(stage: Stage, scenario: Callable[[Rank], None], partition: str, doo
                 process.join()
 
 
-def _settle(number: int, process: Any, outcomes: Connection) -> None:
+def _has_ended(number: int, process: Any, outcomes: Connection) -> bool:
+    """Read a rank's next word, and raise if it has ended badly."""
     try:
         kind, *details = outcomes.recv() if outcomes.poll(1) else (None,)
     except EOFError:
         kind = None
+    if kind == _GOING_ON:
+        return False
     if kind is None:
         process.join()
         code = process.exitcode
@@ -119,6 +125,7 @@ def _settle(number: int, process: Any, outcomes: Connection) -> None:
         process.join()
     if kind:
         raise kind(*details)
+    return True
 
 
 def _rank(
@@ -131,7 +138,7 @@ def _rank(
     outcomes: Connection,
 ) -> None:
     try:
-        stage = Stage(backend, method)
+        stage = Stage(backend, method, lambda _: outcomes.send((_GOING_ON,)))
         join(number, RANKS, os.path.join(folder, "store"))
         scenario(Rank(stage, partition, folder))
         stage.backend.leave()

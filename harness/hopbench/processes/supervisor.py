@@ -30,20 +30,20 @@ class Patience:
     limit: float = 600.0  # in any case
 
     @classmethod
-    def of(cls, deadline: float | None, limit: float | None, usual: float | None = None) -> "Patience":
-        """From the two flags, and a command's `usual` deadline. A default gives way to the flag that was given."""
-        deadline = (usual or cls.deadline) if deadline is None else check_seconds("--deadline", deadline)
-        limit = max(cls.limit, deadline) if limit is None else check_seconds("--limit", limit)
+    def of(cls, deadline: float | None, limit: float | None, usual: "Patience | None" = None) -> "Patience":
+        """From the two flags, and a command's `usual` values. A default gives way to the flag that was given."""
+        usual = usual or cls()
+        deadline = usual.deadline if deadline is None else check_seconds("--deadline", deadline)
+        limit = max(usual.limit, deadline) if limit is None else check_seconds("--limit", limit)
         return cls(min(deadline, limit), limit)
 
     @property
     def flags(self) -> tuple[str, ...]:
         """The flags that give this."""
-        return self.flags_beside(Patience.deadline)
+        return self.flags_beside(Patience())
 
-    def flags_beside(self, usual: float) -> tuple[str, ...]:
-        defaults = vars(Patience(usual))
-        return tuple(f"--{name}={value:g}" for name, value in vars(self).items() if value != defaults[name])
+    def flags_beside(self, usual: "Patience") -> tuple[str, ...]:
+        return tuple(f"--{name}={value:g}" for name, value in vars(self).items() if value != getattr(usual, name))
 
 
 class ChildLostError(Exception):

@@ -9,12 +9,14 @@ from hopkernels.cache import cache_folder
 
 _INSTALLED = re.compile(r"""(?<![\w.])/[^\s"':]*/(?:site-packages|dist-packages|lib/python3\.\d+)/""")
 _OURS = re.compile(r"""(?<![\w.])/[^\s"':]*/(?=(?:hopbench|hopkernels)/[\w/]+\.py)""")
+# Where a C++ library was built, as gloo's errors give it.
+_BUILT = re.compile(r"(?<=\[)/[^\s\]]*/(?=[\w-]+\.(?:cc|cpp|h):\d+\])")
 
 
 def without_paths(text: str) -> str:
     """`text` with the folders of installed code, the cache, the working folder and the home cut off."""
     text = text.replace(f"{Path(hopbench.__file__).parent.parent}/", "")
-    text = _OURS.sub("", _INSTALLED.sub("", text))
+    text = _OURS.sub("", _INSTALLED.sub("", _BUILT.sub("", text)))
     for folder, name in ((cache_folder(), "$HOPBENCH_CACHE/"), (os.getcwd(), ""), (os.path.expanduser("~"), "~/")):
         if len(str(folder)) > 1:
             text = re.sub(rf"(?<![\w.]){re.escape(str(folder))}/", name, text)

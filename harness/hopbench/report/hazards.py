@@ -75,7 +75,8 @@ def _alike(cases: Sequence[Result]) -> list[list[Result]]:
     """Cases with one verdict and one cause are shown once."""
     groups: dict[tuple[str, object], list[Result]] = {}
     for case in cases:
-        likeness = bool(case["reason"]) if case["verdict"] == "ok" else cause_of(case).replace("unknown", "")
+        is_met = case["verdict"] == "ok"  # its reason is then empty, or "a clear error: ItsClass: ..."
+        likeness = "".join(case["reason"].split(": ")[1:2]) if is_met else cause_of(case).replace("unknown", "")
         groups.setdefault((case["verdict"], likeness or case["reason"]), []).append(case)
     return list(groups.values())
 

@@ -174,8 +174,9 @@ def _error_reply(error: Exception) -> Message:
     summary = (lines[-1] if lines[0].startswith(("Caught ", "-- Process ")) else lines[0])[:500]
     if isinstance(error, WorkerError):
         summary = re.split(r"\. (?=[A-Z])", summary)[0]  # its advice is for those who call the loader themselves
+    is_named = isinstance(error, HopbenchError) or summary.startswith(f"{type(error).__name__}: ")
     return {
-        "error": summary if isinstance(error, HopbenchError) else f"{type(error).__name__}: {summary}",
+        "error": summary if is_named else f"{type(error).__name__}: {summary}",
         "verdict": _verdict(error),
         "traceback": traceback.format_exc()[-_MOST_CHARACTERS:],
     }

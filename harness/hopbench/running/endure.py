@@ -20,7 +20,8 @@ from hopbench.running.verdicts import settled
 from hopbench.sampling.site import NO_DEVICE, has_driver
 
 # Every case's batches take a moment, so it is waited for less than a user's cell. Torch takes 5 s to stop a worker.
-DEADLINE = 15.0
+# The limit is what ends a hang in which something spins, as DistDGL's servers do once a client has died.
+PATIENCE = Patience(deadline=15.0, limit=120.0)
 # A hazard's verdict is the last of these that one of its cases has.
 _ORDER = ("skipped", "ok", "wrong", "refused", "failed", "hung", "crashed")
 # A rank and two spawned workers, each with a framework.
@@ -111,7 +112,7 @@ def _cell(
     whole = len(chosen) == len(hazard.scenarios)
 
     def rerun(names: Sequence[str]) -> str:
-        flags = [f"--backend={contender.flag}", f"--hazard={','.join(names)}", *patience.flags_beside(DEADLINE)]
+        flags = [f"--backend={contender.flag}", f"--hazard={','.join(names)}", *patience.flags_beside(PATIENCE)]
         return join(["hopbench", "hazards", *flags])
 
     for case in cases:

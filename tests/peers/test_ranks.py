@@ -1,0 +1,25 @@
+"""The peers on two ranks."""
+
+import pytest
+
+from hopbench.processes.namespaces import no_namespace
+from support.commands import BRIEF, cells_of, hopbench
+
+
+@pytest.mark.timeout(1200)
+def test_distdgl_and_a_whole_graph_peer_do_natives_work(tmp_path):
+    if reason := no_namespace(network=True):
+        pytest.skip(reason)
+    work = ["--graph=mag-like@0.005", "--frontier=all", "--level=loader", "--batch-size=256", "--batches=8", *BRIEF]
+    flags = ["--backend=native,graphbolt,distdgl", "--ranks=2", "--partition=replicated,hash", "--workers=0"]
+    done = hopbench("run", *work, *flags, "--strict", "--out=a.json", cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    cells = {(c["backend"], c["partition"]): c for c in cells_of(tmp_path / "a.json") if c["verdict"] == "ok"}
+    assert {key: cell["bytes_exchanged_per_batch"] > 100_000 for key, cell in cells.items()} == {
+        ("native", "replicated"): False,
+        ("graphbolt", "replicated"): False,
+        ("native", "hash"): True,
+        ("distdgl", "hash"): True,
+    }
+    edges = [cell["edges_per_batch"] for cell in cells.values()]
+    assert edges == pytest.approx([edges[0]] * 4, rel=0.02)
