@@ -70,9 +70,10 @@ class Run:
                 yield cell
 
     def _asked_for(self, cell: Cell) -> bool:
-        """No one expects thread workers of a peer, or our processes across parts, unless a flag names them."""
-        threads_are_usual = cell.partition != REPLICATED and self._contenders[cell.backend].our_loader
-        is_usual = cell.start_method is None or (cell.start_method == "thread") == threads_are_usual
+        """No one expects thread workers of a peer, or every start method across parts, unless a flag names them."""
+        contender, is_usual = self._contenders[cell.backend], cell.start_method != "thread"
+        if cell.partition != REPLICATED:
+            is_usual = cell.start_method in (None, *(["thread"] if contender.our_loader else contender.start_methods))
         return is_usual or self.matrix.start_methods != Matrix.start_methods
 
     @property
