@@ -9,7 +9,7 @@ CACHE_VARIABLE = "HOPBENCH_CACHE"
 def cache_folder() -> Path:
     """`$HOPBENCH_CACHE`, or the user's cache folder. It may not exist yet."""
     if chosen := os.environ.get(CACHE_VARIABLE):
-        return Path(chosen).expanduser().absolute()
+        return Path(os.path.expanduser(chosen)).absolute()
 
     import platformdirs
 

@@ -60,6 +60,7 @@ def test_parts_of_different_graphs(ranks, parts, tmp_path):
     [
         ({"fanouts": [3]}, None, "disagree on fanouts: rank 0 has [[2]] and rank"),
         ({"fanouts": [2], "disjoint": True}, None, "disjoint"),
+        ({"fanouts": [2], "features": False}, None, "disagree on features"),
         (None, {"seeds": range(1, 9)}, "disagree on seeds"),
         (None, {"seed": 1}, "disagree on seed:"),
         (None, {"seeds": [10**6]}, "out of range"),
@@ -107,3 +108,19 @@ def test_a_loader_on_one_rank_alone_says_what_to_pass(tmp_path):
         assert ranks.run(rank_work.loader_on_one_rank, False) == [4, None]
         with pytest.raises(hb.RankError, match=r"rank 1 did not build a loader within 1 s.*shard=False"):
             ranks.run(rank_work.loader_on_one_rank, True)
+        assert ranks.run(rank_work.seeds_by_step, [7, 8], {"batch_size": 1}) == [[[7]], [[8]]]  # it left nothing behind
+
+
+def test_whole_graphs_that_differ_in_one_edge(ranks):
+    everywhere("disagree on the graph's edges", list(map(str, ranks.outcomes(rank_work.one_edge_differs))))
+
+
+def test_ranks_that_leave_a_loop_at_different_steps(ranks, parts):
+    everywhere(
+        "left a loop at different steps", list(map(str, ranks.outcomes(rank_work.leave_at_different_steps, parts)))
+    )
+
+
+@pytest.mark.parametrize("hook", ["transform", "worker_transform"])
+def test_an_error_in_one_ranks_transform_reaches_all(ranks, parts, hook):
+    everywhere("division by zero", ranks.run(rank_work.fail_in_a_transform, parts, hook))

@@ -1,10 +1,12 @@
 """What the tests have ranks do. It lives here so that they can import it."""
 
+import gc
 import os
 import random
 import signal
 import time
 import zlib
+from itertools import islice
 
 import numpy as np
 import torch
@@ -112,3 +114,30 @@ def loader_on_one_rank(rank, shard):
     if not rank:
         return len(list(hb.Loader(hb.NeighborSampler(hb.load_graph("tiny"), [2]), range(8), 2, timeout=1, shard=shard)))
     return None
+
+
+def leave_at_different_steps(rank, folder):
+    """With no timeout, this ends only if closing does not wait for the batches that the others never draw."""
+    sampler = hb.NeighborSampler(hb.load_graph(folder), [3])
+    with hb.Loader(sampler, range(2000), 4, num_workers=1, timeout=None) as loader:
+        list(islice(loader, 3 + bool(rank)))
+    torch.distributed.barrier()
+    return list(loader)
+
+
+def fail_in_a_transform(rank, folder, hook):
+    """The loader is freed with an exchange pending, and every rank then goes on."""
+    sampler = hb.NeighborSampler(hb.load_graph(folder), [3])
+    try:
+        list(hb.Loader(sampler, range(2000), 4, timeout=None, **{hook: lambda batch: 1 / (rank != 1)}))
+    except (ZeroDivisionError, hb.RankError) as error:
+        outcome = str(error)
+    gc.collect()
+    torch.distributed.barrier()
+    return outcome
+
+
+def one_edge_differs(rank):
+    src = np.zeros(20_000, int)
+    src[1] = bool(rank)
+    hb.Loader(hb.NeighborSampler(hb.Graph.from_edges(src, src * 0, 2), [2]))

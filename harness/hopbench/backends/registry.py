@@ -8,6 +8,7 @@ from types import ModuleType
 
 from hopbench.backends.base import Backend
 from hopbench.errors import InputError, listing, quote
+from hopbench.files import user_path
 
 BUILT_IN = {
     "native": "hopbench.backends.native:Native",
@@ -31,7 +32,7 @@ def locate(name: str) -> tuple[Path | str, str]:
         raise InputError(f"a backend is named by a string, not by {quote(name)}")
     place, _, class_name = name.rpartition(":")
     if place.endswith(".py"):
-        if not (path := Path(place).expanduser()).is_file():
+        if not (path := user_path(place)).is_file():
             raise InputError(f"backend {quote(name)}: no file is at {path}")
         return path.resolve(), class_name
     known = BUILT_IN

@@ -65,12 +65,20 @@ def sampling_index(graph: Graph, timed: bool, weighted: bool) -> dict[str, Array
     return _ordered(offsets, in_edges, np.concatenate([np.empty(0), *weights])[places] if weighted else None, times)
 
 
+def rows_of(stored: Array, ids: Array) -> Array:
+    """Where a part keeps these edges' attributes, given the ids that it has, ascending."""
+    rows = np.searchsorted(stored, ids)
+    if len(ids) and (rows.max() == len(stored) or (stored[rows] != ids).any()):
+        raise damaged()
+    return rows
+
+
 def part_index(part: Graph, timed: bool, weighted: bool) -> dict[str, Array]:
     """`sampling_index` of a partitioned graph's own rows. Its edges' attributes are in order of their ids."""
     arrays, weights, times = part.contents.arrays, [np.empty(0)], [np.empty(0, np.int64)]
     by_type = np.split(arrays["in_edges"], arrays["owned_edges"].cumsum()[:-1])
     for number, (kind, entries) in enumerate(zip(part.edge_types, by_type, strict=False)):
-        rows = np.searchsorted(arrays.get(f"edge_ids/{number}", entries["edge"][:0]), entries["edge"])
+        rows = None if (ids := arrays.get(f"edge_ids/{number}")) is None else rows_of(ids, entries["edge"])
         own_weights, own_times = (None if own is None else own[rows] for own in (part.weights(kind), part.times(kind)))
         weights += [_weights(own_weights, len(entries))] if weighted else []
         times += [time_keys(part, kind, own_times, entries["source"])] if timed else []

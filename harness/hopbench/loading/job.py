@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from hopbench.errors import HopbenchError, InputError, RankError, ResourceError, WorkerError
 from hopbench.loading.schedule import Task
 from hopbench.loading.slots import SlotShortageError
+from hopbench.ranks.lane import Lane
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import BufferPool
@@ -48,6 +49,16 @@ class Job:
 
     def of_worker(self, number: int) -> "Job":
         return replace(self, sampler=self.lanes[number]) if self.lanes else self
+
+    @property
+    def lane(self) -> Lane | None:
+        """Of a worker's job on a partitioned graph."""
+        return getattr(self.sampler, "lane", None) if self.lanes else None
+
+    def abort(self, error: BaseException) -> None:
+        """Across parts, tell the other ranks why this one is out of step from now on."""
+        for lane in filter(None, (self.of_worker(number).lane for number in range(len(self.lanes)))):
+            lane.abort(str(error).strip() or type(error).__name__)
 
     def runner(self) -> Callable[[Task], Any]:
         """`run` for one thread of the consumer's process. Batches that are bound for a GPU start out pinned."""

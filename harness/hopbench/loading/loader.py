@@ -115,7 +115,9 @@ class Loader:
             self._job.prepare()
         if group.size > 1:
             steps = {"shard": False, "the number of steps": len(self)}
-            meeting.agree({"shard": True, "seed": self._seed} | self._settings() if shard else steps)
+            meeting.agree(
+                {"shard": True, "seed": self._seed, "features": spec.features} | self._settings() if shard else steps
+            )
             if is_partitioned:
                 self._job = with_lanes(self._job, self._crew, meeting)
             else:
@@ -193,6 +195,7 @@ class Loader:
             try:
                 return deliver()
             except BaseException as error:
+                self._job.abort(error)
                 tasks = iter(())  # the next call makes this batch again
                 if isinstance(error, StopIteration):
                     raise RuntimeError(f"a transform raised StopIteration on batch {number}") from error
@@ -213,7 +216,8 @@ class Loader:
                 except SlotShortageError as shortage:
                     self.close()
                     self._spill(shortage)
-                except BaseException:
+                except BaseException as error:
+                    self._job.abort(error)
                     self.close()
                     raise
 

@@ -28,7 +28,7 @@ def with_lanes(job: Job, crew: Crew, meeting: Meeting) -> Job:
     meeting.agree({"num_workers": crew.size, "prefetch": crew.prefetch * bool(crew.size)})
     if not (on_new_lane := getattr(job.sampler, "on_new_lane", None)):
         return job
-    return replace(job, lanes=tuple(on_new_lane(crew.timeout) for _ in range(max(1, crew.size))))
+    return replace(job, lanes=tuple(on_new_lane(meeting, crew.timeout) for _ in range(max(1, crew.size))))
 
 
 def share_one_copy(graph: Graph, meeting: Meeting) -> None:
@@ -38,6 +38,7 @@ def share_one_copy(graph: Graph, meeting: Meeting) -> None:
     """
     if all(meeting.gather(graph.is_stored)):
         return
+    meeting.agree({"the graph's edges": graph.digest()})
     own = [_machine(), graph.checksum]
     first = (everyones := meeting.gather(own)).index(own)
     handle = None

@@ -22,7 +22,7 @@ class ThreadWorker:
 
     def __init__(self, name: str, job: Job, timeout: float) -> None:
         # Other ranks count on its part in every task that it was given, and its lane says which of them stalls.
-        self._is_collective = bool(job.lanes)
+        self._is_collective, self._lane = bool(job.lanes), job.lane
         self._name, self._timeout = name, timeout + _LANE_GRACE * self._is_collective
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -41,6 +41,8 @@ class ThreadWorker:
                 self._results.put(run(task))
             except BaseException as error:
                 self._results.put(Failure.of(error, f"making batch {task.number}"))
+        if self._lane:
+            self._lane.rest()
 
     def submit(self, task: Task) -> None:
         self._tasks.put(task)
@@ -72,6 +74,8 @@ class ThreadWorker:
 
     def ask_to_stop(self) -> None:
         self._stopping = not self._is_collective
+        if self._lane:
+            self._lane.is_closing = True
         self._tasks.put(None)
 
     def close(self, patience: float) -> None:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from hopbench.errors import InputError, listing, one_of, quote, whole_number
-from hopbench.files import PARTIAL_SUFFIX, atomic_write
+from hopbench.files import PARTIAL_SUFFIX, atomic_write, user_path
 from hopbench.graphs import store
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.collection import GraphCollection
 from hopbench.graphs.derived import damaged
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.graphs.partitioned import FORMAT, MANIFEST, home_type, part_path
@@ -28,10 +29,12 @@ def partition_graph(graph: Graph, parts: int, out: str | os.PathLike[str], metho
     `method` is "range", "hash" or "metis". Nothing in `out` is replaced but an earlier partition.
     """
     require_graph(graph).index()
+    if isinstance(graph, GraphCollection):
+        raise InputError("a collection of small graphs is not cut into parts: give it to every rank's Loader whole")
     parts, method = whole_number("parts", parts, 1, MAX_PARTS), one_of("method", method, METHODS)
     if not isinstance(out, str | os.PathLike) or not os.fspath(out):
         raise InputError(f"out must be a folder's path, not {quote(out)}")
-    return write_parts(graph, parts, Path(out).expanduser(), method)
+    return write_parts(graph, parts, user_path(out), method)
 
 
 def write_parts(graph: Graph, parts: int, folder: Path, method: str, only: list[int] | None = None) -> dict[str, Any]:

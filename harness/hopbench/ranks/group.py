@@ -5,14 +5,12 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import count
 from typing import Any, TypeVar
 
 Value = TypeVar("Value")
 
 # Forks inherit torch's word that there is a group, and none of the threads that make it work.
 _forked_from_a_rank = False
-_numbers = count()
 
 
 @dataclass(frozen=True)
@@ -28,10 +26,10 @@ class Group:
             return cls()
         return cls(distributed.get_rank(), distributed.get_world_size())
 
-    def new_store(self) -> Any:
-        """Keys of their own in the group's store. Ranks get the same ones if they ask in the same order."""
+    def store(self, prefix: str) -> Any:
+        """Keys of our own in the group's store."""
         distributed: Any = sys.modules["torch.distributed"]
-        return distributed.PrefixStore(f"hopbench/{next(_numbers)}", distributed.distributed_c10d._get_default_store())
+        return distributed.PrefixStore(f"hopbench/{prefix}", distributed.distributed_c10d._get_default_store())
 
 
 def _note_a_fork() -> None:

@@ -4,6 +4,7 @@ So a thread can use one while the user's own collectives, and other lanes, go on
 since parts are sampled on the CPU.
 """
 
+import ctypes
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -15,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hopbench.errors import RankError
-from hopbench.ranks.group import STORE_LOST, Group, StoreLostError, bounded, ranks_text
-from hopbench.ranks.meeting import await_keys, see_off
+from hopbench.ranks.group import STORE_LOST, StoreLostError, bounded, ranks_text
+from hopbench.ranks.meeting import Meeting, await_keys, see_off
 
 Array = NDArray[Any]
 
@@ -33,15 +34,18 @@ class Lane:
     `take(size)` gives the memory for messages.
     """
 
-    def __init__(self, group: Group, timeout: float, take: Callable[[int], Array]) -> None:
+    def __init__(self, meeting: Meeting, timeout: float, take: Callable[[int], Array]) -> None:
+        group = meeting.group
         self.group, self._timeout, self._take, self._pid = group, timeout, take, os.getpid()
         self.bytes_sent = 0  # to other ranks
         self._broken: str | None = None
+        self.is_closing = False  # whether its thread is finishing batches that will not be used
+        self._exchanges = self._rests = 0
         if group.size > 1:
             from torch import distributed
 
-            self._store = group.new_store()
-            # Gloo's own limit comes after ours. It ends what we gave up on, which would otherwise block the exit.
+            self._store = meeting.new_store()
+            # Gloo's own limit comes after ours, which names the rank.
             limit = timedelta(seconds=timeout + 2 * _ROLL_CALL if timeout < math.inf else _NO_TIMEOUT)
             try:
                 self._gloo: Any = distributed.ProcessGroupGloo(self._store, group.rank, group.size, limit)
@@ -105,6 +109,15 @@ class Lane:
         work = self._gloo.alltoall_base(torch.from_numpy(received), torch.from_numpy(sent), coming, going, options)
         # Whoever drops a work last needs the GIL. A gloo thread that asks for it at the exit aborts the program.
         self._latest = work
+        try:
+            self._await(work)
+        except BaseException:
+            # Gloo cannot call a collective off, and freeing its group would wait for it. So neither is ever freed.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object((self._gloo, work)))
+            raise
+        self._exchanges += 1
+
+    def _await(self, work: Any) -> None:
         waited, store_answers = 0.0, True
         while waited < self._timeout:
             with suppress(RuntimeError):
@@ -117,11 +130,27 @@ class Lane:
                 self._fail("has died")
             waited += _POLL  # and not the clock's time, which goes on while this process is suspended
             try:
-                if store_answers and bounded(lambda: self._store.check([_ALARM]), _ROLL_CALL):
+                if store_answers and self.is_closing and self._is_set(self._rest_key):
+                    self.abort("the ranks left a loop at different steps. Leave it together, or build a new loader")
+                if store_answers and self._is_set(_ALARM):
                     break
             except StoreLostError:
                 store_answers = False
         self._fail(f"has sent nothing for {self._timeout:g} s: it has stalled, or draws fewer batches than the others")
+
+    def _is_set(self, key: str) -> bool:
+        return bool(bounded(lambda: self._store.check([key]), _ROLL_CALL))
+
+    @property
+    def _rest_key(self) -> str:
+        return f"rest/{self._rests}/{self._exchanges}"
+
+    def rest(self) -> None:
+        """Say that this rank has closed its loader here, so that one which is closing too waits for no more."""
+        if self.group.size > 1 and not self._broken:
+            with suppress(StoreLostError):
+                bounded(lambda: self._store.set(self._rest_key, ""), _ROLL_CALL)
+        self.is_closing, self._rests = False, self._rests + 1
 
     def abort(self, reason: str) -> None:
         """Tell the others why this rank will not go on with a batch."""

@@ -2,10 +2,12 @@
 
 import json
 import math
+import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, NoReturn
 
 from hopbench.errors import HopbenchError, InputError, RankError, quote
 from hopbench.ranks.group import STORE_LOST, Group, StoreLostError, bounded, ranks_text
@@ -15,13 +17,22 @@ _STORE_SECONDS = 20.0
 
 
 class Meeting:
-    """`what` completes "rank 2 did not ...". Every rank must hold the same meetings, in the same order."""
+    """`what` completes "rank 2 did not ...". Every rank must hold the same meetings, in the same order.
+
+    Rank 0 gives each a random name, which the others ask for. So nothing that is left in the store, by a meeting that
+    failed or by a run that torchrun has restarted, is ever read.
+    """
 
     def __init__(self, group: Group, what: str, timeout: float, advice: str = "") -> None:
         self.group, self._what, self._timeout, self._advice = group, what, timeout, advice
-        self._store = group.new_store() if group.size > 1 else None
-        self._round = 0
+        self._name = None if group.rank else secrets.token_hex(8)
+        self._round = self._stores = 0
         self.is_over = False  # whether all ranks know that it has failed
+
+    def new_store(self) -> Any:
+        """Once the ranks have met: keys of their own, the same for all that ask in the same order."""
+        self._stores += 1
+        return self.group.store(f"{self._name}/store-{self._stores}") if self.group.size > 1 else None
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, as JSON keeps it. If one has refused, all raise."""
@@ -62,17 +73,16 @@ class Meeting:
 
     def _tell(self, message: Mapping[str, Any]) -> list[Any]:
         text, self._round = json.dumps(message), self._round + 1
-        if (store := self._store) is None:
+        if self.group.size == 1:
             return [json.loads(text)]
-        keys = [f"{self._round}/{rank}" for rank in range(self.group.size)]
+        store = self.group.store("meetings")
         try:
+            self._name = self._name or self._ask_for_the_name(store)
+            keys = [f"{self._name}/{self._round}/{rank}" for rank in range(self.group.size)]
             bounded(lambda: store.set(keys[self.group.rank], text), _STORE_SECONDS)
-            if absent := await_keys(store, keys, self._timeout):
-                self.is_over = True
-                raise RankError(
-                    f"{ranks_text(absent)} did not {self._what} within {self._timeout:g} s: see its own error, or "
-                    f"raise the timeout if it is only slow{self._advice}"
-                )
+            answer = partial(self._tell_the_name, store, keys) if (self.group.rank, self._round) == (0, 1) else None
+            if absent := await_keys(store, keys, self._timeout, answer):
+                self._miss(absent)
             told = bounded(lambda: [json.loads(store.get(key)) for key in keys], _STORE_SECONDS)
         except StoreLostError:
             self.is_over = True
@@ -80,13 +90,37 @@ class Meeting:
         see_off(store, self.group, [f"{key}/read" for key in keys])
         return told
 
+    def _miss(self, absent: list[int]) -> NoReturn:
+        self.is_over = True
+        raise RankError(
+            f"{ranks_text(absent)} did not {self._what} within {self._timeout:g} s: see its own error, or raise the "
+            f"timeout if it is only slow{self._advice}"
+        )
 
-def await_keys(store: Any, keys: list[str], seconds: float) -> list[int]:
+    def _ask_for_the_name(self, store: Any) -> str:
+        token = secrets.token_hex(8)
+        bounded(lambda: store.set(f"asking/{self.group.rank}", token), _STORE_SECONDS)
+        if await_keys(store, [token], self._timeout):
+            self._miss([0])
+        return str(bounded(lambda: store.get(token).decode(), _STORE_SECONDS))
+
+    def _tell_the_name(self, store: Any, keys: list[str]) -> None:
+        """The token is read first: a rank that has since come to this meeting may be asking about the next."""
+        for rank in range(1, self.group.size):
+            if store.check([asking := f"asking/{rank}"]):
+                token = store.get(asking).decode()
+                if not store.check([keys[rank]]) and not store.check([token]):
+                    store.set(token, self._name)
+
+
+def await_keys(store: Any, keys: list[str], seconds: float, meanwhile: Callable[[], None] | None = None) -> list[int]:
     """The places of the keys that are still not set after `seconds`. It polls: a wait would lock the store."""
     end, pause = time.monotonic() + (seconds if seconds < math.inf else 1e9), 0.0005
     while not bounded(lambda: store.check(keys), _STORE_SECONDS):
         if time.monotonic() > end:
             return bounded(lambda: [at for at, key in enumerate(keys) if not store.check([key])], _STORE_SECONDS)
+        if meanwhile:
+            bounded(meanwhile, _STORE_SECONDS)
         time.sleep(pause := min(2 * pause, 0.05))
     return []
 

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hopbench.errors import InputError, one_of, quote
+from hopbench.files import user_path
 from hopbench.records.identity import SETUP, WORKLOAD, value_of
 from hopbench.records.record import Record, Result
 
@@ -70,7 +70,7 @@ def load_records(*paths: str | os.PathLike[str], per: str = "cell") -> "pandas.D
 
 
 def _rows(path: str, per: str) -> Iterator[dict[str, Any]]:
-    record = Record.load(Path(path).expanduser())
+    record = Record.load(user_path(path))
     for cell in record.cells:
         row = flat_row(path, record, cell)
         if per == "cell":

@@ -1,6 +1,7 @@
 """`hopbench run` under torchrun: every process runs the command, each steers one rank's child, and all decide alike."""
 
 import os
+import sys
 from functools import cache
 from typing import Any
 
@@ -17,6 +18,7 @@ def join_the_launch() -> Group:
     if {"RANK", "MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys() and os.environ.get("WORLD_SIZE", "1") != "1":
         from torch import distributed
 
+        print(f"hopbench: rank {os.environ['RANK']} joins a launch of {os.environ['WORLD_SIZE']}", file=sys.stderr)
         try:
             distributed.init_process_group("gloo")
         except (RuntimeError, ValueError) as error:

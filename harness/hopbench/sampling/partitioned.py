@@ -10,7 +10,7 @@ import numpy as np
 
 from hopbench.errors import InputError, RankError
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.derived import part_index
+from hopbench.graphs.derived import part_index, rows_of
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.ranks.lane import Lane
@@ -47,20 +47,20 @@ class PartitionedSampler(NeighborSampler):
         rules = {"fanouts": list(self._fanouts.values()), "replace": spec.replace, "frontier": spec.frontier}
         meeting.agree({"the graph": graph.digest(), **rules, "features": spec.features, **spec.options()})
         self._spread = Spread(graph.group.size, list(map(graph.homes, graph.node_types)), graph.owned_counts)
-        self._connect(graph.timeout)
+        self._connect(meeting, graph.timeout)
 
-    def _connect(self, timeout: float) -> None:
-        self._lane, self._turn = Lane(self._graph.group, timeout, BufferPool().take), threading.Lock()
+    def _connect(self, meeting: Meeting, timeout: float) -> None:
+        self.lane, self._turn = Lane(meeting, timeout, BufferPool().take), threading.Lock()
 
-    def on_new_lane(self, timeout: float) -> "PartitionedSampler":
+    def on_new_lane(self, meeting: Meeting, timeout: float) -> "PartitionedSampler":
         """A sampler like this one, whose batches may be drawn while this one's are. This is a collective."""
-        (other := copy.copy(self))._connect(timeout)
+        (other := copy.copy(self))._connect(meeting, timeout)
         return other
 
     @property
     def bytes_sent(self) -> int:
         """What it has sent to other ranks: its questions, and its answers to theirs."""
-        return self._lane.bytes_sent
+        return self.lane.bytes_sent
 
     def _place(self) -> None:
         if self._site.placement.uses_gpu:
@@ -79,7 +79,7 @@ class PartitionedSampler(NeighborSampler):
         try:
             yield
         except BaseException as error:
-            self._lane.abort(str(error) or type(error).__name__)
+            self.lane.abort(str(error) or type(error).__name__)
             raise
 
     def _index(self, timed: bool) -> Index:
@@ -96,7 +96,7 @@ class PartitionedSampler(NeighborSampler):
                 raise RankError("some ranks' seeds have times and others' have none: pass seed_time on all or on none")
             return received
 
-        lane, flag = self._lane, np.array([timed], np.uint8)
+        lane, flag = self.lane, np.array([timed], np.uint8)
         if timed not in self._made:
             rules = self._rules(self._spec.timed(timed))
             self._made[timed] = AcrossSampler(rules, self._spread, exchange, require_for_batch)
@@ -113,7 +113,7 @@ class PartitionedSampler(NeighborSampler):
             gathered[name] = out.take(count * _row_bytes(stored)).view(stored.dtype).reshape(count, *stored.shape[1:])
         wanted = self._wanted(drawn)
         parts, pairs = range(self._spread.num_parts), [(at, *pair) for at, own in enumerate(wanted) for pair in own[0]]
-        asked = self._lane.exchange([[ids[part] for _, ids, _ in wanted] for part in parts])
+        asked = self.lane.exchange([[ids[part] for _, ids, _ in wanted] for part in parts])
         numbers = [
             [self._numbers(own[0][0][0], ids.view(np.int64)) for own, ids in zip(wanted, each, strict=True)]
             for each in asked
@@ -126,7 +126,7 @@ class PartitionedSampler(NeighborSampler):
         widths = np.array([_row_bytes(arrays[source]) for _, source, _ in pairs])
         going = np.array([[len(numbers[part][at]) for at, _, _ in pairs] for part in parts]) * widths
         coming = np.array([[len(wanted[at][2][part]) for at, _, _ in pairs] for part in parts]) * widths
-        for part, boxes in enumerate(self._lane.fill_and_exchange(going, fill, coming)):
+        for part, boxes in enumerate(self.lane.fill_and_exchange(going, fill, coming)):
             for column, (at, source, target) in enumerate(pairs):
                 places, stored = wanted[at][2][part], arrays[source]
                 if part == rank:
@@ -169,7 +169,7 @@ class PartitionedSampler(NeighborSampler):
         if not name.startswith("edge"):
             return ids
         stored = self._graph.contents.arrays[f"edge_ids/{name.split('/')[1]}"]
-        return np.searchsorted(stored, ids.astype(stored.dtype))
+        return rows_of(stored, ids.astype(stored.dtype))
 
     def __reduce__(self) -> Any:
         raise InputError("a sampler of a partitioned graph cannot go to another process: use thread workers")
