@@ -71,7 +71,7 @@ def one_of(name: str, value: object, choices: Iterable[str]) -> str:
     choices = list(choices)
     if isinstance(value, str) and value in choices:
         return value
-    raise InputError(f"unknown {name} {quote(value)}: use one of {listing(choices)}")
+    raise InputError(f"unknown {name} {quote(value)}: use one of {listing(choices, len(choices))}")
 
 
 def flag(name: str, value: object) -> bool:

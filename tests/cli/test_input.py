@@ -40,7 +40,7 @@ def test_info(command, tmp_path):
         ("info empty.csv", "empty.csv is empty"),
         ("info " + "x" * 300, "File name too long"),
         ("info tiny --scale -1", "scale must be"),
-        ("info empty.csv --layout rows", "unknown layout 'rows'"),
+        ("info empty.csv --layout rows", "unknown --layout 'rows'"),
         ("info", "Missing argument"),
         ("walk", "No such command"),
         ("run --graph missing.csv", "no file or folder"),

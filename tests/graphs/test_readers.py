@@ -1,5 +1,8 @@
+import bz2
 import gzip
+import lzma
 import os
+import pickle
 
 import pytest
 from hypothesis import given
@@ -7,7 +10,7 @@ from hypothesis import strategies as st
 
 import hopbench as hb
 from hopbench.graphs.load import load
-from hopbench.graphs.readers import lines
+from hopbench.graphs.readers import delimited, ids, lines
 from hopbench.graphs.readers.options import ReadOptions
 
 NUMBERS = [(30, 10), (10, 200), (30, 10), (200, 200)]
@@ -21,9 +24,9 @@ def read(tmp_path):
     def read(content, **options):
         (path := tmp_path / "edges.csv").write_bytes(content.encode() if isinstance(content, str) else content)
         graph = hb.load_graph(path, **options)
-        ids = graph.original_ids()
+        names = graph.original_ids()
         edges = {
-            kind[1]: list(zip(*(ids[end].tolist() for end in graph.edges(kind)), strict=True))
+            kind[1]: list(zip(*(names[end].tolist() for end in graph.edges(kind)), strict=True))
             for kind in graph.edge_types
         }
         return edges if graph.typed else edges["to"]
@@ -52,6 +55,8 @@ def read(tmp_path):
         "3.0e+01 1.0e+01\n1.0e+01 2.00e+02\n30 10\n200 200\n",
         "030,010\n010,200\n030,010\n200,200\n",
         gzip.compress(CLEAN.encode(), mtime=0),
+        bz2.compress(CLEAN.encode()),
+        lzma.compress(CLEAN.encode()),
     ],
 )
 def test_files_as_people_save_them(read, content):
@@ -145,9 +150,15 @@ def test_a_header_says_which_columns_are_the_ends(read, header, edge):
         (CLEAN + "1.23457E+18,2\n", "line 5: .* lost its last digits"),
         (CLEAN + "010,2\n", "line 5: id '010' and 10 may be one node or two"),
         (CLEAN + '"5,6\n7,8\n', "line 5: a quote is out of place"),
-        ("1,2,3,4,5\n", "name two of them src and dst"),
+        ("1,2,3,4,5\n", "choose them with --src and --dst"),
         ("%%MatrixMarket matrix coordinate\n2 2 1\n1 2 1\n", "Matrix Market"),
-        (b"PAR1\x15\x00\x00\x15", "not a text file"),
+        (b"PAR1\x15\x00\x00\x15", "cannot read .*Parquet"),
+        (b"\x7fELF\x02\x00\x00\x00", "not a text file"),
+        (pickle.dumps([(1, 2)]), "pickled Python objects, which hopbench never opens"),
+        ("zoë,1\n".encode() + "zoë,2\n".encode("cp1252"), "line 2: the file is partly in UTF-8"),
+        (CLEAN + '"1"2,3\n', "line 5: a quote is out of place"),
+        (CLEAN + "0x10,3\n", "line 5: id '0x10' is not a number"),
+        ("1 2 3\n4 5 6\n7  8\n", "line 3: .* has 2 fields"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),
     ],
 )
@@ -169,7 +180,7 @@ def test_any_file_is_a_graph_or_a_clear_error(tmp_path_factory, content):
     path = tmp_path_factory.getbasetemp() / "anything"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     try:
-        outcome = hb.load_graph(path).num_edges > 0
+        outcome = hb.load_graph(path, cache=False).num_edges > 0
     except hb.InputError as error:
         outcome = str(path) in str(error) and "\n" not in str(error)
     assert outcome
@@ -182,9 +193,9 @@ def test_the_notes_account_for_what_was_left_out(tmp_path):
         "fields separated by semicolons",
         "line 1 skipped as a title: 'Votes'",
         "line 2 is a header: 'who', 'whom', 'when'",
-        "column 1 is the source, column 2 is the destination",
-        "not used: column 3 (--weight and --time can choose one)",
         "1 comment skipped",
+        "column 1 is the source, column 2 is the destination",
+        "not used: column 3, which may be a weight or a time (--weight 3 or --time 3 says so)",
         "ids from 3 to 5 are numbered from 0 in sorted order",
     ]
 
@@ -211,6 +222,7 @@ def test_folders_and_pipes(tmp_path):
         ("bitcoin-alpha", 3_783, 24_186, 1),
         ("codex-s/train.txt", 2_034, 32_888, 42),
         ("codex-s", 2_034, 36_543, 42),
+        ("power-grid", 4_941, 13_188, 1),
     ],
 )
 def test_public_graphs(real_data, name, nodes, edges, edge_types):
@@ -220,3 +232,40 @@ def test_public_graphs(real_data, name, nodes, edges, edge_types):
 
 def test_edges_run_from_the_first_column_to_the_second(real_data):
     assert (hb.load_graph(real_data / "wiki-vote").in_degrees() == 0).sum() == 4_734
+
+
+FIELDS = st.sampled_from(
+    ["1", "22", "-3", "07", "a", " 4", "", '"5"', '"6,7"', '"', "#", "# x", "\\N", "é", "1 2", "\t"]
+)
+
+
+@given(st.lists(st.lists(FIELDS, min_size=2, max_size=3), max_size=3), st.sampled_from(",; \t"))
+def test_the_fast_way_through_a_block_reads_what_the_careful_one_does(tmp_path_factory, rows, separator):
+    path = tmp_path_factory.getbasetemp() / "block"
+    path.write_text("".join(f"{separator.join(row)}\n" for row in [["8", "9", "8"]] * 5 + rows))
+
+    def outcome():
+        try:
+            return hb.load_graph(path, src=1, dst=3, cache=False).checksum
+        except hb.InputError as error:
+            return str(error)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(delimited, "parse_plainly", lambda *_: None)
+        careful = outcome()
+    assert outcome() == careful
+
+
+@given(
+    st.lists(st.tuples(*[st.sampled_from([0, 1, 5, 10**6, 2**31, -(2**63), 2**63 - 1])] * 2), min_size=1), st.booleans()
+)
+def test_ids_of_any_width_map_back_exactly_across_blocks(tmp_path_factory, pairs, as_text):
+    path = tmp_path_factory.getbasetemp() / "ids"
+    path.write_text("".join(f"{src},{dst}\n" for src, dst in pairs))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "_BLOCK", 8)
+        patch.setattr(ids, "_WAITING_BYTES", 40)
+        graph = hb.load_graph(path, text_ids=as_text, cache=False)
+    pairs = [tuple(map(str if as_text else int, pair)) for pair in pairs]
+    assert graph.original_ids().tolist() == sorted({end for pair in pairs for end in pair})
+    assert list(zip(*(graph.original_ids()[end].tolist() for end in graph.edges()), strict=True)) == pairs

@@ -34,6 +34,49 @@ def test_columns_are_chosen_by_name_or_position(tmp_path, text, options):
     assert graph.times().dtype == np.int64
 
 
+@pytest.mark.parametrize(
+    ("spelling", "options"),
+    [
+        *(
+            (own, {})
+            for own in ("2024-01-31T15:04:05Z", "2024/1/31 15:04:05", "31.01.2024 15:04:05", "1/31/24 3:04:05 PM")
+        ),
+        *(
+            (own, {})
+            for own in ("Jan 31st, 2024 at 3:04:05 p.m.", "Wed, 31 Jan 2024 10:04:05 -0500", "31-JAN-24 15:04:05")
+        ),
+        *((own, {}) for own in ("31 January 2024 15:04:05,000 UTC", "2024-01-31 20:34:05 GMT+05:30")),
+        ("01/02/2024 00:04:05+09", {"dates": "day-first"}),
+        ("02/01/2024 12:04:05 AM +09:00", {"dates": "month-first"}),
+        ("2024;1;31;15:04:05", {"time": "3,4,5,6"}),
+    ],
+)
+def test_spellings_of_a_date(tmp_path, spelling, options):
+    graph = read(tmp_path, f"0;1;{spelling}\n", **{"time": 3, "src": 1, "dst": 2} | options)
+    assert graph.times().tolist() == [1_706_713_445]
+
+
+def test_one_date_settles_the_order_for_its_column(tmp_path):
+    assert read(tmp_path, "0,1,02/01/1970\n0,1,13/01/1970\n", time=3).times().tolist() == [86_400, 12 * 86_400]
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "expected"),
+    [
+        (["$1,234.5", "$2"], {}, [1234.5, 2]),
+        (["1.234,5 €", "2 €"], {}, [1234.5, 2]),
+        (["1\u202f234,5", "1'000"], {}, [1234.5, 1000]),
+        (["1,500", "0,25"], {}, [1.5, 0.25]),
+        (["1,500", "2"], {"decimal": "comma"}, [1.5, 2]),
+        (["1,500", "2"], {"decimal": "point"}, [1500, 2]),
+        (["1.500", "2"], {"decimal": "comma"}, [1500, 2]),
+    ],
+)
+def test_spellings_of_a_number(tmp_path, values, options, expected):
+    graph = read(tmp_path, "".join(f"0\t1\t{own}\n" for own in values), weight=3, **options)
+    assert graph.weights().tolist() == expected
+
+
 def test_long_times_stay_exact_and_triples_split_theirs(tmp_path):
     graph = read(tmp_path, f"a likes b {2**62 + 1}\nb knows c 2\nc likes a 3\n", time=4)
     assert [graph.times(kind).tolist() for kind in graph.edge_types] == [[2], [2**62 + 1, 3]]
@@ -49,12 +92,22 @@ def test_long_times_stay_exact_and_triples_split_theirs(tmp_path):
         (f"0,1,{2**63}\n", {"time": 3}, "line 1: .* does not fit in 64 bits"),
         ("0;1;1,500\n1;2;3\n", {"weight": 3}, "line 1: .* a decimal comma or a thousands one"),
         ("0,1,2020-01-01\n1,2,2020-02-30\n", {"time": 3}, "line 2: time '2020-02-30' is not a date"),
-        ("0,1,01/02/2020\n", {"time": 3}, "line 1: .* is not a number or a date such as"),
+        ("0,1,01/02/2020\n", {"time": 3}, "line 1: .* give --dates day-first or --dates month-first"),
+        ("0,1,soon\n", {"time": 3}, "line 1: .* is not a number or a date such as"),
+        ("0,1,13/02/2020\n0,1,14/02/2020\n0,1,02/13/2020\n", {"time": 3}, "line 3: .* the day first, as most are"),
+        ("0,1,13/02/2020\n", {"time": 3, "dates": "month-first"}, "line 1: .* the month first, as --dates says"),
+        ("0,1,2020-01-01 25:00\n", {"time": 3}, "line 1: .* is not a date"),
+        ("0,1,1 Foo 2020\n", {"time": 3}, "line 1: .* is not a date"),
+        ("1 2 1/31/2024 3:00 PM\n", {"time": "3,4", "src": 1, "dst": 2}, "give --time 3,4,5"),
+        ("0;1;1.500\n", {"weight": 3}, "line 1: .* a decimal point or a thousands one: give --decimal"),
+        ("0;1;1.5\n0;1;2.5\n0;1;1,5\n", {"weight": 3}, "line 3: .* not a number with a decimal point"),
+        ("0,1,$5\n0,1,€5\n", {"weight": 3}, "line 2: .* is not a number"),
+        ("0,1,0x10\n", {"weight": 3}, "line 1: .* is not a number"),
         ("0,1,2\n", {"weight": 4}, "--weight is column 4, and .* has 3"),
         ("0,1,2\n", {"weight": 0}, "--weight, as a position, must be"),
         ("src,dst,w\n0,1,2\n", {"time": "t"}, "--time 't' is not one column .*'src', 'dst', 'w'"),
         ("src,dst,w\n0,1,2\n", {"weight": 2}, "column 2 .* an end of its edges: count from 1$"),
-        ("0,1,2\n", {"weight": 2}, "an end of its edges: .* --layout if it is meant"),
+        ("0,1,2\n", {"weight": 2}, "an end of its edges: .* --src and --dst if it is meant"),
         ("1 2 2024-01-31 12:00:00\n", {"time": 3}, "time of day .* column 4"),
         ("0,1,1700000000000000001\n0,1,2.0\n", {"time": 3}, "line 1: .* would lose digits"),
         ("0,1,2024-01-31 12:00:00.123456789\n", {"time": 3}, "finer than a microsecond"),

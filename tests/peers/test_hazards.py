@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from hopbench.backends.environments import OLD_TORCH
 from hopbench.processes.namespaces import isolating, no_namespace
 from hopbench.running.contenders import default_python
 from support.commands import HOPBENCH, cells_of, hopbench
@@ -31,11 +30,11 @@ FAILURES = {
     },
     "graphbolt": {
         "untyped-seeds/untyped": ("failed", "untyped-seeds"),
-        "untyped-seeds/typed": OK,
+        "untyped-seeds/typed": ("wrong", "wrong-features"),
         "worker-killed/always": OK,
     },
-    f"torch-loader={OLD_TORCH.python}": {"nested-spawn/homogeneous": ("failed", "shared-views")},
-    f"native={OLD_TORCH.python}": {"nested-spawn/homogeneous": OK},
+    "torch-loader=old-torch": {"nested-spawn/homogeneous": ("failed", "shared-views")},
+    "native=old-torch": {"nested-spawn/homogeneous": OK},
 }
 
 

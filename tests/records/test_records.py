@@ -11,6 +11,7 @@ import hopbench as hb
 from hopbench.records.privacy import without_paths
 from hopbench.records.record import Record
 from hopbench.records.statistics import ratio, ratio_of_rounds, timing_fields
+from hopkernels.cache import cache_folder
 from support.results import result
 
 
@@ -70,3 +71,4 @@ def test_tracebacks_lose_this_machines_paths():
     text = without_paths(" ".join(f'"{os.fspath(file)}"' for file in files))
     assert text == '"numpy/__init__.py" "json/__init__.py" "hopbench/__init__.py" "mine.py" "~/x/theirs.py"'
     assert without_paths("[/build/gloo/tcp/pair.cc:537] Read error") == "[pair.cc:537] Read error"
+    assert without_paths(f"line 40{cache_folder()}/peers/a.py") == "line 40$HOPBENCH_CACHE/peers/a.py"

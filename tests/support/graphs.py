@@ -33,3 +33,13 @@ def fingerprint(batch):
         return hash(as_values(value, "a field").tobytes()) if hasattr(value, "numpy") else value
 
     return [convert(getattr(batch, name)) for name in FIELDS]
+
+
+def edges_by_id(graph):
+    """Each type's edges, by their ids in the file where there are some."""
+
+    def named(name, ids):
+        return (ids if (names := graph.original_ids(name)) is None else names[ids]).tolist()
+
+    found = {kind: list(zip(*map(named, kind[::2], graph.edges(kind)), strict=True)) for kind in graph.edge_types}
+    return found if graph.typed else found.popitem()[1]

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hopbench.cli.options import AsJson, Header, Layout, Scale, TextIds, numbers, option
+from hopbench.cli.options import AsJson, Scale, numbers, option
+from hopbench.cli.reading import Reading, load_named, reads_graphs
 from hopbench.errors import InputError, whole_number
 
 if TYPE_CHECKING:
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
 _MACHINE, _COMMAND = "The machine", "A command"
 
 
+@reads_graphs
 def doctor(
+    reading: Reading,
     command: Annotated[
         list[str] | None,
         typer.Argument(help="A command to run and watch.", metavar="-- COMMAND", show_default=False),
@@ -29,9 +32,6 @@ def doctor(
     fanouts: Annotated[str | None, option("--fanouts", "Default: the graph's own, or 15,10,5.", "Graph", "A,B")] = None,
     batch_size: Annotated[int | None, option("--batch-size", "Default: 1024.", "Graph")] = None,
     scale: Scale = None,
-    layout: Layout = None,
-    header: Header = None,
-    text_ids: TextIds = False,
     python: Annotated[
         str | None, option("--python", "The interpreter to examine. Default: hopbench's own.", _MACHINE, "PATH")
     ] = None,
@@ -53,7 +53,7 @@ def doctor(
     from hopbench.report.terminal import console
 
     of_graph: dict[str, object] = {"fanouts": fanouts, "batch-size": batch_size, "scale": scale}
-    of_graph |= {"layout": layout, "header": header, "text-ids": text_ids or None}
+    of_graph |= {name.replace("_", "-"): value for name, value in reading.items()}
     if command:
         from hopbench.doctor.watching import patience_of, watch
 
@@ -63,8 +63,6 @@ def doctor(
 
     from hopbench.doctor.examination import examine
     from hopbench.doctor.needs import needs_of
-    from hopbench.graphs.load import load
-    from hopbench.graphs.readers.options import ReadOptions
     from hopbench.report.doctor import show_findings
     from hopbench.report.progress import progress
     from hopbench.running.contenders import interpreter
@@ -79,7 +77,7 @@ def doctor(
     with progress(console(stderr=True)) as status:
         if graph is not None:
             status("drawing a few batches")
-            loaded = load(graph, ReadOptions(layout, header, text_ids), scale)
+            loaded = load_named(graph, reading, scale)
             needs = needs_of(
                 loaded.graph, hops or (loaded.shape.fanouts if loaded.shape else FILE_FANOUTS), batch_size, workers
             )

@@ -17,11 +17,13 @@ from hopbench.cli.partition import partition
 from hopbench.cli.peers import peers
 from hopbench.cli.report import report
 from hopbench.cli.run import run
+from hopbench.cli.tune import tune
 from hopbench.errors import HopbenchError
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(tune)
 app.command()(run)
 app.command()(check)
 app.command()(hazards)

@@ -13,13 +13,6 @@ def option(name: str, text: str, panel: str | None = None, metavar: str | None =
 
 
 Scale = Annotated[float | None, option("--scale", "Multiply a built-in graph's nodes and edges.", "Graph")]
-Layout = Annotated[str | None, option("--layout", "Read a file as edges or as triples.", "Graph", "edges|triples")]
-Header = Annotated[bool | None, option("--header/--no-header", "Whether a file's first row is a header.", "Graph")]
-TextIds = Annotated[bool, option("--text-ids", "Take a file's ids as names, even if they are numbers.", "Graph")]
-Weight = Annotated[
-    str | None, option("--weight", "A file's column of weights: a name, or a position from 1.", "Graph", "COLUMN")
-]
-Time = Annotated[str | None, option("--time", "A file's column of times: numbers or ISO dates.", "Graph", "COLUMN")]
 Out = Annotated[Path | None, option("--out", "The record to write. Default: a new file here.", metavar="FILE")]
 AsJson = Annotated[bool, option("--json", "Print JSON.")]
 Backends = Annotated[

@@ -6,29 +6,25 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import AsJson, Header, Layout, Scale, TextIds, Time, Weight, option
+from hopbench.cli.options import AsJson, Scale, option
+from hopbench.cli.reading import Reading, load_named, reads_graphs
 
 
+@reads_graphs
 def partition(
+    reading: Reading,
     graph: Annotated[str, typer.Argument(help="A file, a folder or a built-in name.", show_default=False)],
     parts: Annotated[int, option("--parts", "One for each rank.")],
     out: Annotated[Path, option("--out", "The folder to write.", metavar="DIR")],
     method: Annotated[str, option("--method", "range, hash or metis. Default: range.")] = "range",
     as_json: AsJson = False,
     scale: Scale = None,
-    layout: Layout = None,
-    header: Header = None,
-    text_ids: TextIds = False,
-    weight: Weight = None,
-    time: Time = None,
 ) -> None:
     """Cut a graph into parts for the ranks of a process group, and report their balance and the edge cut.
 
     Example: hopbench partition products-like --parts 4 --out parts
     """
     from hopbench.errors import one_of, whole_number
-    from hopbench.graphs.load import load
-    from hopbench.graphs.readers.options import ReadOptions
     from hopbench.partitioning.assignment import METHODS
     from hopbench.partitioning.writing import MAX_PARTS, partition_graph
     from hopbench.report.parts import show_parts
@@ -39,9 +35,7 @@ def partition(
     one_of("--method", method, METHODS)
     with progress(console(stderr=True)) as status:
         status(f"loading {graph}")
-        loaded = load(graph, options := ReadOptions(layout, header, text_ids, weight, time), scale)
-        if loaded.shape:
-            options.allow_only((), f"{graph} is a built-in graph")
+        loaded = load_named(graph, reading, scale)
         status("writing the parts")
         manifest = partition_graph(loaded.graph, parts, out, method)
     if as_json:

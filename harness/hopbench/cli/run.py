@@ -10,19 +10,16 @@ import typer
 from hopbench.cli.options import (
     Backends,
     Deadline,
-    Header,
-    Layout,
     Limit,
     Out,
     Scale,
     Strict,
-    TextIds,
-    Time,
-    Weight,
     numbers,
     option,
     words,
 )
+from hopbench.cli.reading import Reading, reads_graphs
+from hopbench.cli.saved import read_matrix
 
 Values = list[str] | None
 _WORKLOADS = (
@@ -31,17 +28,25 @@ _WORKLOADS = (
 )
 
 
+@reads_graphs
 def run(
+    reading: Reading,
     graph: Annotated[
         Values, option("--graph", "A file, a folder or a built-in name. May be repeated.", "Graph")
     ] = None,
     scale: Scale = None,
-    layout: Layout = None,
-    header: Header = None,
-    text_ids: TextIds = False,
-    weight: Weight = None,
-    time: Time = None,
     backend: Backends = None,
+    matrix: Annotated[
+        Path | None,
+        typer.Option(
+            help="A TOML file of saved flags. Those given here win.",
+            callback=read_matrix,
+            is_eager=True,
+            rich_help_panel="Matrix",
+            metavar="FILE",
+            show_default=False,
+        ),
+    ] = None,
     preset: Annotated[str | None, option("--preset", "quick: only loaders, fork and three rounds.", "Matrix")] = None,
     level: Annotated[Values, option("--level", "sampler, loader. Default: both.", "Matrix", "A,B")] = None,
     workers: Annotated[
@@ -72,6 +77,10 @@ def run(
         int | None, option("--batches", "Batches an epoch. Default: 16, or 8 with no --graph.", "Workload")
     ] = None,
     seed: Annotated[int | None, option("--seed", "Chooses the seeds and the draws. Default: 0.", "Workload")] = None,
+    step_ms: Annotated[
+        float | None, option("--step-ms", "Wait this long after each batch, as for a model on a GPU.", "Workload")
+    ] = None,
+    defaults: Annotated[bool, option("--defaults", "Give the peers none of their known remedies.", "Matrix")] = False,
     rounds: Annotated[int | None, option("--rounds", "Timed rounds a cell. Default: 5.")] = None,
     seconds: Annotated[float | None, option("--seconds", "Time for a cell's rounds. Default: 1.5.")] = None,
     deadline: Deadline = None,
@@ -87,11 +96,9 @@ def run(
     flags = {
         "graphs": tuple(graph) if graph else None,
         "scale": scale,
-        "layout": layout,
-        "header": header,
-        "text_ids": text_ids or None,
-        "weight": weight,
-        "time": time,
+        **reading,
+        "step_ms": step_ms,
+        "defaults": defaults or None,
         "workloads": words("--workload", workload),
         "backends": words("--backend", backend),
         "levels": words("--level", level),
@@ -145,6 +152,7 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
             current.agree()
             if path and not resume:
                 set_aside(path)
+                record.save(path)  # so that a bad --out is refused before anything else is said
         for name, notes in current.notes.items():
             say(stderr, f"{name}: {'; '.join(notes)}", "dim")
         if (

@@ -32,14 +32,14 @@ def from_pyg(data: Any, weight: str | None, time: str | None) -> Parts:
     structure = pyg_stores.structure_of(data)
     found = pyg_stores.attributes_of(data, pyg_stores.owners_in([data], weight))
     _warn_of_loss([*found["graph"], *found["other"]], "a graph holds only attributes with a row for each node or edge")
-    return _with_attributes(structure, found["node"], found["edge"], weight, time, "x")
+    return with_attributes(structure, found["node"], found["edge"], weight, time, "x")
 
 
 def from_small_pyg(data: Any, owners: pyg_stores.Owners) -> tuple[Parts, dict[str, Any]]:
     """A member of a collection, and its attributes as a whole."""
     structure, found = pyg_stores.structure_of(data), pyg_stores.attributes_of(data, owners)
     _warn_of_loss(list(found["other"]), "they hold ids, which a batch would have to renumber")
-    return _with_attributes(structure, found["node"], found["edge"], None, None, "x"), _numbers_only(found["graph"])
+    return with_attributes(structure, found["node"], found["edge"], None, None, "x"), _numbers_only(found["graph"])
 
 
 def from_dgl(graph: Any, weight: str | None, time: str | None, features: str) -> Parts:
@@ -56,7 +56,7 @@ def from_dgl(graph: Any, weight: str | None, time: str | None, features: str) ->
     )
     nodes = {ours: {key: plain(rows) for key, rows in graph.nodes[name].data.items()} for name, ours in names.items()}
     edges = {ours: {key: plain(rows) for key, rows in graph.edges[kind].data.items()} for kind, ours in kinds.items()}
-    return _with_attributes(structure, nodes, edges, weight, time, features)
+    return with_attributes(structure, nodes, edges, weight, time, features)
 
 
 def from_scipy(matrix: Any, weight: bool) -> Parts:
@@ -76,7 +76,7 @@ def from_entries(src: Any, dst: Any, rows: int, columns: int, attributes: Mappin
     return Parts(True, {kind: (src, dst)}, {"row": rows, "column": columns}, by_type)
 
 
-def _with_attributes(
+def with_attributes(
     structure: Parts, nodes: Stores, edges: Stores, weight: str | None, time: str | None, features: str
 ) -> Parts:
     attributes = _sampled_by(nodes, edges, weight, time)

@@ -1,17 +1,29 @@
 """The figures that `hopbench info` shows."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hopbench.graphs.arrays import dtype_name
 from hopbench.graphs.collection import GraphCollection
+from hopbench.graphs.derived import damaged
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
+
+# Long passes take about this many edges at a time, to keep their temporary arrays small.
+_PIECE = 1 << 22
 
 
 def summarise(graph: Graph) -> dict[str, Any]:
     """A graph's sizes and degrees, as plain JSON values."""
+    try:
+        return _summary(graph)
+    except (IndexError, ValueError):  # a stored graph's values are not checked as it is opened
+        raise damaged() from None
+
+
+def _summary(graph: Graph) -> dict[str, Any]:
     return {
         "num_nodes": graph.num_nodes,
         "num_edges": graph.num_edges,
@@ -25,15 +37,19 @@ def summarise(graph: Graph) -> dict[str, Any]:
 
 
 def _nodes(graph: Graph, name: str) -> dict[str, Any]:
-    reached = np.zeros(graph.schema.num_nodes[name], bool)
+    reached, left = np.zeros((2, graph.schema.num_nodes[name]), bool)
     for kind in graph.edge_types:
         if kind[2] == name:
             reached |= graph.in_degrees(kind) > 0
+        if kind[0] == name:
+            for start in range(0, len(src := graph.edges(kind)[0]), _PIECE):
+                left[src[start : start + _PIECE]] = True
     features = graph.features(name)
     return {
         "name": name,
         "num_nodes": len(reached),
         "without_in_edges": int((~reached).sum()),
+        "isolated": int((~(reached | left)).sum()),
         "features": None if features is None else {"dtype": dtype_name(features.dtype), "shape": features.shape[1:]},
         "times": graph.node_times(name) is not None,
         "attrs": list(graph.node_attrs(name)),
@@ -47,7 +63,23 @@ def _edges(graph: Graph, name: EdgeType) -> dict[str, Any]:
         "name": name,
         "num_edges": graph.schema.num_edges[name],
         "in_degree": dict(zip(("median", "p99", "max"), map(int, spread), strict=True)),
+        "self_loops": int(np.count_nonzero(np.equal(*graph.edges(name)))) if name[0] == name[2] else 0,
+        "repeats": _repeats(graph, name),
         "weights": graph.weights(name) is not None,
         "times": graph.times(name) is not None,
         "attrs": list(graph.edge_attrs(name)),
     }
+
+
+def _repeats(graph: Graph, name: EdgeType) -> int:
+    """The edges that have the same two ends as an earlier one."""
+    (offsets, in_edges), number, repeats = graph.index(), graph.schema.edge_number(name), 0
+    first, last = graph.schema.offset_starts[number : number + 2]
+    bounds, sources = offsets[first : last + 1], graph.schema.num_nodes[name[0]]
+    cuts = np.unique([*np.searchsorted(bounds, np.arange(bounds[0], bounds[-1], _PIECE)), len(bounds) - 1])
+    for start, end in pairwise(cuts.tolist()):
+        degrees = np.diff(bounds[start : end + 1])
+        rows = np.repeat(np.arange(np.count_nonzero(degrees)), degrees[degrees > 0])
+        pairs = np.sort(rows * sources + in_edges["source"][bounds[start] : bounds[end]])
+        repeats += int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+    return repeats

@@ -81,6 +81,7 @@ CAUSES = (
         "smaller batches, or use hopbench's loader, which needs none. `hopbench doctor --graph G` gives the size",
         r"(allocate shared memory|</torch_\w+>|SemLock|sem_open).*No space left|unable to write to file </torch_",
         _ran_out_of_shared_memory,
+        vague=(r"No space left on device", r"\bSemLock\b"),
     ),
     Cause(
         "descriptors",

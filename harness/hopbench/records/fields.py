@@ -97,6 +97,8 @@ _OPTIONAL: dict[str, Test] = {
 _WHERE_GIVEN: dict[str, Test] = {
     **dict.fromkeys(("check", "hazard", "workload", "partition"), _text),
     "ranks": _count,
+    "step_ms": _amount,
+    "defaults": _flag,
     "proof": _proof,
     "num_violations": _count,
     "seconds_per_epoch": _time,

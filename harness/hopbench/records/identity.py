@@ -8,17 +8,17 @@ from hopbench.records.record import Result
 
 PLAIN_WORKLOAD, REPLICATED = "nodes", "replicated"
 PARTITIONS = (REPLICATED, "range", "hash", "metis")
-_DEFAULTS = {"workload": PLAIN_WORKLOAD, "ranks": 1, "partition": REPLICATED}
+_DEFAULTS = {"workload": PLAIN_WORKLOAD, "ranks": 1, "partition": REPLICATED, "step_ms": 0.0, "defaults": False}
 WORKLOAD = (
     *("workload", "graph", "graph_digest", "num_nodes", "num_edges", "seed_type"),
-    *("fanouts", "replace", "frontier", "batch_size", "batches", "seed"),
+    *("fanouts", "replace", "frontier", "batch_size", "batches", "seed", "step_ms"),
 )
-SETUP = ("level", "workers", "start_method", "threads", "placement", "ranks", "partition")
+SETUP = ("level", "workers", "start_method", "threads", "placement", "ranks", "partition", "defaults")
 CELL = ("backend", "check", "hazard", *WORKLOAD, *SETUP)
 
 
 def value_of(cell: Result, name: str) -> Any:
-    """A timed cell that names no workload has the plain one, and likewise one rank with the whole graph."""
+    """A timed cell that names no workload has the plain one, and likewise for the other fields that may be absent."""
     return cell.get(name, _DEFAULTS.get(name) if "graph" in cell else None)
 
 

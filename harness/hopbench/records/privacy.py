@@ -19,5 +19,7 @@ def without_paths(text: str) -> str:
     text = _OURS.sub("", _INSTALLED.sub("", _BUILT.sub("", text)))
     for folder, name in ((cache_folder(), "$HOPBENCH_CACHE/"), (os.getcwd(), ""), (os.path.expanduser("~"), "~/")):
         if len(str(folder)) > 1:
-            text = re.sub(rf"(?<![\w.]){re.escape(str(folder))}/", name, text)
+            # Processes that crash at once write into each other's lines, so a path can follow a letter.
+            start = "" if len(Path(folder).parts) > 2 else r"(?<![\w.])"
+            text = re.sub(rf"{start}{re.escape(str(folder))}/", name, text)
     return text

@@ -23,12 +23,13 @@ def show_info(out: Console, info: dict[str, Any]) -> None:
             own["name"],
             f"{own['num_nodes']:,}",
             f"{own['without_in_edges']:,}",
+            f"{own['isolated']:,}",
             _features(own["features"]),
             _attributes(own),
         ]
         for own in info["node_types"]
     ]
-    headers = ["node type", "nodes", "with no in-edge", "features", "attributes"]
+    headers = ["node type", "nodes", "with no in-edge", "isolated", "features", "attributes"]
     show_table(out, headers, nodes, left={"node type", "features", "attributes"})
     say(out)
     edges = [
@@ -36,11 +37,13 @@ def show_info(out: Console, info: dict[str, Any]) -> None:
             " ".join(own["name"]),
             f"{own['num_edges']:,}",
             *(f"{degree:,}" for degree in own["in_degree"].values()),
+            f"{own['self_loops']:,}",
+            f"{own['repeats']:,}",
             _attributes(own),
         ]
         for own in info["edge_types"]
     ]
-    headers = ["edge type", "edges", "in-degree: median", "p99", "max", "attributes"]
+    headers = ["edge type", "edges", "in-degree: median", "p99", "max", "self-loops", "repeats", "attributes"]
     show_table(out, headers, edges, left={"edge type", "attributes"})
 
 

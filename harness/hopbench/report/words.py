@@ -50,6 +50,7 @@ def setup_label(cell: Result, placement: bool = True) -> str:
         counted(cell["threads"], "thread") * (cell["threads"] > 1),
         f"on {cell['placement']}" * (placement and cell["placement"] != "cpu"),
         ranks_text(cell),
+        "its defaults" * bool(cell.get("defaults")),
     ]
     return ", ".join(filter(None, parts))
 
@@ -57,7 +58,7 @@ def setup_label(cell: Result, placement: bool = True) -> str:
 def setup_phrase(cell: Result) -> str:
     """`native with 2 spawn workers`."""
     threads, name = counted(cell["threads"], "thread"), str(cell["backend"])
-    if ranks_text(cell):
+    if ranks_text(cell) or cell.get("defaults"):
         return f"{name} with {setup_label(cell)}"
     if cell["placement"] != "cpu":
         placed = f"{name} on {cell['placement']}"
@@ -88,7 +89,8 @@ def workload_details(cell: Result) -> str:
     fanouts = [f"fanouts {','.join(map(str, cell['fanouts']))}"] * bool(cell["fanouts"]) + ["with replacement"] * cell[
         "replace"
     ]
-    return ", ".join([*_named_workload(cell), *fanouts, *_frontier(cell), f"batches of {cell['batch_size']:,}"])
+    model = [f"a pause of {cell['step_ms']:g} ms a step"] if cell.get("step_ms") else []
+    return ", ".join([*_named_workload(cell), *fanouts, *_frontier(cell), f"batches of {cell['batch_size']:,}", *model])
 
 
 def training_text(cell: Result) -> list[str]:

@@ -39,6 +39,8 @@ class Cell:
     workload: str = PLAIN_WORKLOAD
     ranks: int = 1
     partition: str = REPLICATED
+    step_ms: float = 0.0  # the pause after each batch
+    defaults: bool = False  # whether a peer goes without its known remedies
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Cell":
@@ -60,7 +62,7 @@ class Cell:
     @property
     def setup(self) -> Setup:
         return Setup(
-            self.batch_size, self.workers, self.start_method, self.threads, self.seed, placement=self.placement
+            self.batch_size, self.workers, self.start_method, self.threads, self.seed, not self.defaults, self.placement
         )
 
     def rerun(self, backend_flag: str, more_flags: tuple[str, ...]) -> str:
@@ -82,9 +84,11 @@ class Cell:
             "batches": None if self.work.seeds == "every node" else self.batches,
             "seed-type": self.seed_type if self.typed else None,
             "seed": self.seed or None,
+            "step-ms": f"{self.step_ms:g}" if self.step_ms else None,
         }
         words = [f"--{name}={value}" for name, value in flags.items() if value is not None]
-        return shlex.join(["hopbench", "run", *words, *["--replace"] * self.replace, *self.read_flags, *more_flags])
+        words += ["--replace"] * self.replace + ["--defaults"] * self.defaults
+        return shlex.join(["hopbench", "run", *words, *self.read_flags, *more_flags])
 
     def naming(self, backend_flag: str, more_flags: tuple[str, ...]) -> dict[str, str]:
         """The fields of a result that say how to run it again."""

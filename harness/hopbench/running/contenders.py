@@ -148,7 +148,9 @@ def installed_peers() -> list[dict[str, Any]]:
 
 
 def interpreter(given: str) -> str:
-    """An interpreter's path, from that, its name or its environment's folder. A venv's link is not followed."""
+    """An interpreter's path, from that, its name, or its environment's folder or name. Links are not followed."""
+    if not os.path.exists(given) and (own := next((each.python for each in ENVIRONMENTS if each.name == given), None)):
+        return own
     path = os.path.expanduser(given)
     if found := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path):
         return os.path.abspath(found)

@@ -44,9 +44,9 @@ def plan_on_distdgl(chosen: Mapping[Hazard, Sequence[Scenario]], patience: Patie
 def plan_on_old_torch(chosen: Mapping[Hazard, Sequence[Scenario]], patience: Patience) -> Plan:
     """`nested-spawn` under the torch that has its original fault, if that is installed."""
     nested = {hazard: cases for hazard, cases in chosen.items() if hazard.name == "nested-spawn"}
-    if not (nested and (python := OLD_TORCH.python)):
+    if not (nested and OLD_TORCH.python):
         return []
-    flags = [f"{name}@{OLD_TORCH.name}={python}" for name in ("native", *OLD_TORCH.backends)]
+    flags = [f"{name}@{OLD_TORCH.name}={OLD_TORCH.name}" for name in ("native", *OLD_TORCH.backends)]
     return plan(list(resolve_all(flags, patience).values()), nested)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from hopbench.backends.base import lacking, needs_of
 from hopbench.backends.registry import BASELINE, USUAL
-from hopbench.errors import InputError, check_seconds, flag, one_of, whole_number
+from hopbench.errors import InputError, check_seconds, flag, one_of, quote, whole_number
 from hopbench.graphs.builtin import parse_name
 from hopbench.graphs.load import Loaded, load
 from hopbench.graphs.readers.options import ReadOptions
@@ -28,6 +28,8 @@ from hopbench.sampling.spec import FRONTIERS, Spec
 
 SMALL_GRAPHS = "molhiv-like"
 FILE_FANOUTS = (15, 10, 5)
+# A longer pause would be taken for a hang.
+MAX_STEP_MS = 10_000
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "quick": {"levels": ("loader",), "start_methods": ("fork",), "rounds": 3, "seconds": 1.0},
@@ -35,16 +37,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Matrix(ReadOptions):
     """One field a flag, as docs/measuring.md lists them. Empty or None leaves the choice to the run."""
 
     graphs: tuple[str, ...] = ("arxiv-like", "mag-like@0.1")
     scale: float | None = None
-    layout: str | None = None
-    header: bool | None = None
-    text_ids: bool = False
-    weight: str | None = None
-    time: str | None = None
     workloads: tuple[str, ...] = (PLAIN_WORKLOAD,)
     backends: tuple[str, ...] = USUAL
     levels: tuple[str, ...] = LEVELS
@@ -61,12 +58,15 @@ class Matrix:
     batch_size: int = 1024
     batches: int | None = None
     seed: int = 0
+    step_ms: float = 0.0
+    defaults: bool = False
     rounds: int = 5
     seconds: float = 1.5
     deadline: float | None = None
     limit: float | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, values, choices in (
             ("--workload", self.workloads, tuple(WORKLOADS)),
             ("--level", self.levels, LEVELS),
@@ -88,6 +88,11 @@ class Matrix:
         ):
             for number in numbers:
                 whole_number(name, number, lowest, highest)
+        if not (isinstance(self.step_ms, int | float) and 0 <= self.step_ms <= MAX_STEP_MS):
+            raise InputError(f"--step-ms must be from 0 to {MAX_STEP_MS:,}, not {quote(self.step_ms)}")
+        if self.step_ms and any(WORKLOADS[name].trains for name in self.workloads):
+            raise InputError("training has a model of its own: leave --step-ms out")
+        flag("--defaults", self.defaults)
         check_seconds("--seconds", self.seconds)
         Patience.of(self.deadline, self.limit)
         Spec(self.fanouts or FILE_FANOUTS, flag("--replace", self.replace))
@@ -152,10 +157,10 @@ class Matrix:
         return f"{name}@{self.scale!r}" if self.scale is not None and "@" not in name and parse_name(name) else name
 
     def load_graphs(self) -> dict[str, Loaded]:
-        graphs = {name: load(name, self._read_options) for name in dict.fromkeys(map(self._scaled, self.graphs))}
+        graphs = {name: load(name, self) for name in dict.fromkeys(map(self._scaled, self.graphs))}
         if self.seed_type is not None and not any(each.graph.typed for each in graphs.values()):
             raise InputError("--seed-type is for typed graphs, and none is named: leave it out")
-        if (flags := [*self._read_options.flags().values()]) and all(each.shape for each in graphs.values()):
+        if (flags := [*self.flags().values()]) and all(each.shape for each in graphs.values()):
             raise InputError(f"{flags[0].partition('=')[0]} is for graphs in files, and none is named: leave it out")
         for workload in self.workloads:
             misfits = {name: WORKLOADS[workload].misfit(own.graph, bool(own.shape)) for name, own in graphs.items()}
@@ -210,7 +215,7 @@ class Matrix:
         chosen = self.fanouts or (shape.fanouts if shape else FILE_FANOUTS)
         return {
             "graph": name,
-            "read_flags": () if shape else tuple(self._read_options.flags().values()),
+            "read_flags": () if shape else tuple(self.flags().values()),
             "typed": graph.typed,
             "num_nodes": graph.num_nodes,
             "num_edges": graph.num_edges,
@@ -223,6 +228,8 @@ class Matrix:
             if work.seeds == "every node"
             else batches,
             "seed": self.seed,
+            "step_ms": self.step_ms,
+            "defaults": self.defaults,
         }
 
     @property
@@ -245,10 +252,6 @@ class Matrix:
     def spares_processes(self) -> bool:
         """Worker processes cannot sample on a GPU. They are left out there, or refused if nothing else was asked."""
         return 0 in self.workers or "thread" in self.start_methods
-
-    @property
-    def _read_options(self) -> ReadOptions:
-        return ReadOptions(self.layout, self.header, self.text_ids, self.weight, self.time)
 
 
 def _busiest_type(schema: Schema) -> str:

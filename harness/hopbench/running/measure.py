@@ -136,6 +136,11 @@ class Measurement:
                 self._trained += (seconds := self._train(batch))
                 taken[-1] += seconds
                 now = time.perf_counter()
+            elif self._cell.step_ms:
+                time.sleep(self._cell.step_ms / 1e3)
+                self._trained += (seconds := time.perf_counter() - now)
+                taken[-1] += seconds
+                now += seconds
             before = now
         taken[-1] += time.perf_counter() - before  # the wait to hear that the epoch is over
         return taken

@@ -54,6 +54,7 @@ class Trial:
     ) -> None:
         self.cell, self.samples = cell, list[list[float]]()
         self.usage = Usage()
+        self.each_tick: Callable[[], None] = lambda: None  # called during every wait, which it can end by raising
         self.contender, self.graph, self.patience, self.parts = contender, graph, patience, parts
         self._yardsticks: list[float] = []
         self._rounds: list[list[Message]] = []
@@ -100,11 +101,19 @@ class Trial:
         self._methods = self._squad.start_methods()
         self._squad.send({"do": "check"})
 
+    def await_check(self) -> None:
+        self._checked = merged_checks(self._replies("check"))
+
     def finish(self) -> Result:
         """Wait for the check, shut the feed down, and give the verdict."""
-        checked, methods = merged_checks(self._replies("check")), [each for own in self._methods for each in own]
+        self.await_check()
         self._request("close")
-        checked["proof"] |= {"worker_processes": len(methods), "start_methods": sorted(set(methods))}
+        return self.result()
+
+    def result(self) -> Result:
+        """Of the check and the rounds so far. It asks nothing of the children."""
+        checked, methods = dict(self._checked), [each for own in self._methods for each in own]
+        checked["proof"] = checked["proof"] | {"worker_processes": len(methods), "start_methods": sorted(set(methods))}
         if not checked["edges_per_batch"] and not checked["violations"]:
             return self._result("refused", "no batch has an edge, so nothing was timed: check fanouts and seeds")
         stray, threads = checked.pop("stray_device"), checked["proof"]["python_threads_started"]
@@ -131,7 +140,7 @@ class Trial:
             "oversubscribed": own_ranks * max(1, cell.workers) * cell.threads > usable_cores(),
             **(rank_fields(self._rounds) if self._squad.is_a_group else {}),
         }
-        if cell.work.trains:
+        if cell.work.trains or cell.step_ms:
             figures["seconds_per_epoch"] = figures["seconds_per_batch"] * cell.batches
             figures["waiting_share"] = self._waited / sum(map(sum, self.samples))
         return figures
@@ -156,7 +165,12 @@ class Trial:
         return self._replies(action, each_tick)
 
     def _replies(self, action: str, each_tick: Callable[[], None] | None = None) -> list[Message]:
-        if isinstance(answers := self._squad.answers(each_tick), list):
+        def tick() -> None:
+            self.each_tick()
+            if each_tick:
+                each_tick()
+
+        if isinstance(answers := self._squad.answers(tick), list):
             return answers
         if answers["verdict"] == "refused" and action != "set_up":
             answers["verdict"] = "failed"

@@ -1,6 +1,6 @@
-"""Reading delimited edge lists and triples, Matrix Market files and TU folders.
+"""Reading users' files. `formats` finds a path's reader, which makes a `draft`, and `cache` keeps the graph.
 
-`lines` decodes a file, `layout` works out how it is laid out from its first lines, `table` splits it
-into columns, `ids` numbers the nodes, `numbers` reads values, and `delimited` makes the graph. A row is
-never dropped or reinterpreted in silence: it is either accounted for in the notes, or an error with its line number.
+For tables, `lines` decodes a text, `layout` finds its separator and header, `columns` says what each column is, `ids`
+numbers the nodes, `numbers` and `dates` read values, and `assembly` puts them together. A row is never dropped or
+reinterpreted in silence: it is either accounted for in the notes, or an error with its line number.
 """

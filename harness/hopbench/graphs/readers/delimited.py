@@ -1,60 +1,135 @@
-"""A graph from delimited edge lists, or from head-relation-tail triples."""
+"""A delimited text file as a `Table`."""
 
-from collections.abc import Iterable, Sequence
+import csv
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hopbench.errors import InputError
-from hopbench.graphs.graph import Graph
-from hopbench.graphs.parts import Parts
-from hopbench.graphs.readers.ids import compact, encode
-from hopbench.graphs.readers.lines import line_error
-from hopbench.graphs.readers.numbers import as_times, as_weights
+from hopbench.errors import InputError, counted, quote
+from hopbench.graphs.arrays import Array
+from hopbench.graphs.readers.layout import Layout, detect_layout, separator_text, split_line
+from hopbench.graphs.readers.lines import PADDING, Block, Lines, Text, line_error, matching
 from hopbench.graphs.readers.options import ReadOptions
-from hopbench.graphs.readers.table import read_table
+from hopbench.graphs.readers.plain import has_only, parse_plainly
+from hopbench.graphs.readers.table import Rows
 
-ENTITY = "entity"
+_SAMPLE = 1000
+_BLANK = r'^[\s,;|"]*$'
+_COMMENT = r"^(#|%|//)([\s#%/]|$)"
+# `#python,alice` may be a comment, or an edge from a hashtag.
+_MAYBE_COMMENT = r"^(#|%|//)"
+# What a spreadsheet writes in a cell that it could not compute. A row that starts with one is no comment.
+_CELL_ERROR = r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|SPILL|VALUE)!)"
+_NO_VALUE = rf"^(\\N|{_CELL_ERROR})?$"
+_ORDINARY = bytes(each for each in range(33, 127) if each not in b"\\#")
 
 
-def read_delimited(paths: Sequence[Path], options: ReadOptions) -> tuple[Graph, list[str]]:
-    """The graph of all rows of `paths`, in order, and notes on how they were read."""
-    tables = [read_table(path, options) for path in paths]
-    if len({len(table.columns) for table in tables}) > 1:
-        raise InputError(f"{paths[0].parent} mixes edge lists and triples: give --layout, or name one file")
-    sources, destinations, *relations = map(_joined, zip(*(table.columns for table in tables), strict=True))
+class DelimitedTable:
+    """`names` are those that the user has chosen columns by. An edge list needs two columns, and a node list one."""
 
-    def blame(row: int, problem: str) -> InputError:
-        for table in tables:
-            if row < len(table.lines):
+    is_text = True
+
+    def __init__(self, path: Path, options: ReadOptions, names: Collection[str], fewest: int = 2) -> None:
+        self.path, self._text, self._comments = path, Text(path), 0
+        self._layout = layout = detect_layout(path, _sample(self._text), options, names, fewest)
+        self.header, self.cells = layout.header, layout.cells
+        self.separator: str | None = layout.separator
+
+    @property
+    def notes(self) -> list[str]:
+        skipped = [f"{counted(self._comments, 'comment')} skipped"] * bool(self._comments)
+        return [f"{self._text.encoding} text", *self._layout.notes, *skipped]
+
+    def read(self, wanted: Sequence[int], bytes_a_row: int) -> Iterator[Rows]:
+        first_line = self._layout.first_line
+        for block in self._text.blocks(bytes_a_row):
+            if first_line > block.numbers.start:
+                above = Block(b"\n".join(block.data.split(b"\n", first_line)[:first_line]), block.numbers[:first_line])
+                lines = above.lines()
+                self._comments += int((_comments(lines, self._layout) & (lines.numbers < first_line)).sum())
+            if (block := block.from_line(first_line)).numbers:
+                yield self._plain_rows(block, wanted) or self._any_rows(block.lines(), wanted)
+
+    def _plain_rows(self, block: Block, wanted: Sequence[int]) -> Rows | None:
+        """Ten times as fast as `_any_rows`, to which it leaves a block with anything odd in it."""
+        may_have_comments = any(mark in block.data for mark in (b"#", b"%", b"/"))
+        if may_have_comments and matching(pa.array([block.data], pa.string()), rf"(?m)^[{PADDING}]*(#|%|//)")[0]:
+            return None
+        if (columns := parse_plainly(block, self._layout.separator, len(self.cells), wanted)) is None:
+            return None
+        for at, fields in enumerate(columns):
+            if not has_only(fields, _ORDINARY):
+                columns[at] = fields = pc.utf8_trim(fields, PADDING + "\t")
+                if matching(fields, _NO_VALUE).any():
+                    return None
+        return Rows(columns, block.numbers) if all(pc.min(pc.binary_length(own)).as_py() for own in columns) else None
+
+    def _any_rows(self, block: Lines, wanted: Sequence[int]) -> Rows:
+        path, separator, width = self.path, self._layout.separator, len(self.cells)
+        self._comments += int((is_comment := _comments(block, self._layout)).sum())
+        rows, lines = _split(path, block.where(~is_comment & ~block.matching(_BLANK)), separator)
+        widths = pc.list_value_length(rows).to_numpy()
+        if (odd := widths != width).any():
+            row = quote(separator.join(rows[at := int(odd.argmax())].as_py()))
+            usual = f"other rows have {width}, separated by {separator_text(separator)}"
+            raise line_error(path, lines[at], f"{row} has {counted(widths[at], 'field')}, but {usual}: mend it")
+        columns = [pc.utf8_trim(pc.list_element(rows, column), PADDING + "\t") for column in wanted]
+        for fields, column in zip(columns, wanted, strict=True):
+            if (at := pc.index(pc.match_substring_regex(fields, rf"{_NO_VALUE}|\n"), True).as_py()) >= 0:
+                problem = "has a quote that does not close" if "\n" in fields[at].as_py() else "has no value"
+                raise line_error(path, lines[at], f"column {column + 1} {problem}: mend or remove the row")
+        return Rows(columns, lines)
+
+
+def _sample(text: Text) -> list[tuple[int, str]]:
+    """The first lines that are neither blank nor comments, with their numbers."""
+    sample: list[tuple[int, str]] = []
+    with closing(cast(Any, text.blocks(size=1 << 18))) as blocks:
+        for block in map(Block.lines, blocks):
+            block = block.where(~block.matching(_BLANK) & ~block.matching(_COMMENT))
+            sample += zip(block.numbers[:_SAMPLE].tolist(), block.text[:_SAMPLE].to_pylist(), strict=True)
+            if len(sample) >= _SAMPLE / 10:
                 break
-            row -= len(table.lines)
-        return line_error(table.path, table.lines[row], problem)
-
-    src, dst, ids = compact(sources, destinations, options.text_ids, blame)
-    values = {
-        field: (as_weights if field == "weight" else as_times)(_joined(table.values[field] for table in tables), blame)
-        for field in options.value_columns()
-    }
-    if relations:
-        codes, names = encode(relations[0])
-        groups = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-        rows = {(ENTITY, name, ENTITY): own for name, own in zip(names.to_pylist(), groups, strict=True)}
-        edges = {kind: (src[own], dst[own]) for kind, own in rows.items()}
-        by_type = {field: {kind: column[own] for kind, own in rows.items()} for field, column in values.items()}
-        graph = Graph.from_parts(Parts(True, edges, {ENTITY: len(ids)}, by_type))
-    else:
-        graph = Graph.from_parts(Parts.plain(src, dst, len(ids), **values))
-
-    notes = list(dict.fromkeys(note for table in tables for note in table.notes))
-    if isinstance(ids, list):
-        notes.append("ids are text, numbered from 0 in sorted order")
-    elif (ids[0], ids[-1]) != (0, len(ids) - 1):
-        notes.append(f"ids from {ids[0]} to {ids[-1]} are numbered from 0 in sorted order")
-    return graph.with_original_ids(ids), notes
+    if not sample:
+        raise InputError(f"{text.path} is empty: it needs one row for each edge, with a source and a destination")
+    sure = [
+        (number, line) for number, line in sample if re.match(_CELL_ERROR, line) or not re.match(_MAYBE_COMMENT, line)
+    ]
+    return sure if any(line[0].isdigit() for _, line in sure[-1:]) else sample
 
 
-def _joined(columns: Iterable[Any]) -> Any:
-    return pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+def _comments(block: Lines, layout: Layout) -> Array:
+    """Which lines are comments. One that would be a sound edge between text ids is not."""
+    comments = block.matching(_MAYBE_COMMENT) & ~block.matching(f"^{_CELL_ERROR}")
+    if not layout.numbered and comments.any():
+        for at in np.flatnonzero(comments & ~block.matching(_COMMENT)):
+            comments[at] = len(split_line(block.text[at].as_py(), layout.separator)) != len(layout.cells)
+    return comments
+
+
+def _split(path: Path, block: Lines, separator: str) -> tuple[Any, Array]:
+    """Each row's fields as an Arrow list, and its first line's number."""
+    if not block.matching('"').any():
+        if separator == " ":
+            return pc.ascii_split_whitespace(pc.ascii_trim_whitespace(block.text)), block.numbers
+        return pc.split_pattern(block.text, separator), block.numbers
+    # Quotes need a real parser. It takes no space after a closing quote, and only one kind of white space.
+    text = pc.replace_substring_regex(block.text, f'" +({re.escape(separator)})', r'"\1')
+    if separator == " ":
+        text = pc.replace_substring(text, "\t", " ")
+    lines = (f"{line}\n" for line in text.to_pylist())
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, starts = [], [0]
+    try:
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num)
+    except csv.Error as error:
+        raise line_error(path, block.numbers[starts[-1]], f"a quote is out of place ({error}): mend it") from None
+    return pa.array(rows, pa.list_(pa.string())), block.numbers[starts[:-1]]

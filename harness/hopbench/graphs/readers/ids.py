@@ -1,6 +1,11 @@
-"""Numbering a file's nodes from 0, in sorted order of their ids: as integers if all are, else as text."""
+"""Numbering a type's nodes from 0, in sorted order of their ids: as integers if all are, else as text.
+
+Ids are turned into four-byte codes as they come, so memory grows with the rows and the distinct ids, and not the text.
+"""
 
 import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -11,47 +16,160 @@ import pyarrow.compute as pc
 from hopbench.errors import quote
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.readers.layout import NUMBER
+from hopbench.graphs.readers.lines import matching
 from hopbench.graphs.readers.numbers import Blame
+from hopbench.graphs.readers.plain import plain_integers
 
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _AS_TEXT = "mend the row, or give --text-ids to take every id as a name"
+# Values wait to be coded until they take this much, and twice the dictionary, which is hashed again each time.
+_WAITING_BYTES = 1 << 26
 
 
-def encode(column: Any) -> tuple[Array, Any]:
-    """A chunked column of strings as a code for each row, and the distinct strings that the codes index."""
-    encoded = pc.dictionary_encode(column).unify_dictionaries()
-    return np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks]), encoded.chunk(0).dictionary
+@dataclass
+class _Piece:
+    """A block of one column. With no dictionary, its codes are its ids."""
+
+    codes: Any
+    dictionary: "_Dictionary | None" = None
 
 
-def compact(sources: Any, destinations: Any, as_text: bool, blame: Blame) -> tuple[Array, Array, Array | list[str]]:
-    """`src` and `dst` as node numbers, and each node's id in the file."""
-    codes, names = encode(pa.chunked_array([*sources.chunks, *destinations.chunks]))
-    ends = codes.reshape(2, -1)
+class _Dictionary:
+    def __init__(self, kind: Any) -> None:
+        self.values, self._waiting = pa.array([], kind), list[_Piece]()
 
-    def blame_name(code: int, problem: str) -> Exception:
-        return blame(int((ends == code).any(axis=0).argmax()), f"id {quote(names[code].as_py())} {problem}")
+    def add(self, piece: _Piece, values: Any) -> None:
+        piece.codes, piece.dictionary = values.cast(self.values.type), self
+        self._waiting.append(piece)
+        if sum(own.codes.nbytes for own in self._waiting) > max(_WAITING_BYTES, 2 * self.values.nbytes):
+            self.settle()
 
-    integers = None if as_text else _integers(names, ends, blame_name)
-    ids: Array | list[str]
-    if integers is None:
-        order = pc.sort_indices(names).to_numpy()
-        ids, numbers = names.take(order).to_pylist(), np.argsort(order)
-    else:
-        ids, numbers = np.unique(integers, return_inverse=True)
-    src, dst = numbers.astype(np.int32)[ends]
-    return src, dst, ids
+    def settle(self) -> None:
+        """Its values come first, so they keep their codes."""
+        if self._waiting:
+            start, (codes, self.values) = (
+                len(self.values),
+                _encode([self.values, *(own.codes for own in self._waiting)]),
+            )
+            for piece in self._waiting:
+                piece.codes = codes[start : (start := start + len(piece.codes))].copy()
+            self._waiting.clear()
 
 
-def _integers(names: Any, ends: Array, blame: Blame) -> Array | None:
-    """Each name's value, or None if the ids are text. A stray word among numbers is an error."""
-    is_number = pc.match_substring_regex(names, NUMBER).to_numpy(zero_copy_only=False)
-    if not is_number.all():
-        for codes in ends:
-            numeric = is_number[codes]
-            if len(codes) / 2 < numeric.sum() < len(codes):
-                raise blame(int(codes[numeric.argmin()]), f"is not a number, unlike most in its column: {_AS_TEXT}")
+def _encode(chunks: list[Any]) -> tuple[Array, Any]:
+    encoded = pc.dictionary_encode(pa.chunked_array(chunks))
+    return np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks]), encoded.chunks[-1].dictionary
+
+
+@dataclass
+class IdColumn:
+    blame: Blame
+    pieces: list[_Piece] = field(default_factory=list)
+
+    def take(self) -> Array:
+        """Its nodes' numbers, once they are numbered. The pieces are given up."""
+        pieces, self.pieces = self.pieces, []
+        return np.concatenate([piece.codes for piece in pieces])
+
+    def first_row(self, is_odd: Array) -> int | None:
+        """Of those whose code is marked."""
+        found = np.concatenate([is_odd[piece.codes] for piece in self.pieces])
+        return int(found.argmax()) if found.any() else None
+
+
+class Numbering:
+    """Make each `column`, `add` its blocks, and then `finish`."""
+
+    def __init__(self) -> None:
+        self._columns, self._as_text = list[IdColumn](), False
+        self._integers, self._texts = _Dictionary(pa.int64()), _Dictionary(pa.large_string())
+
+    def column(self, blame: Blame) -> IdColumn:
+        self._columns.append(IdColumn(blame))
+        return self._columns[-1]
+
+    def add(self, column: IdColumn, ids: Any, as_text: bool) -> None:
+        self._as_text |= as_text
+        column.pieces.append(piece := _Piece(None))
+        if (integers := _as_integers(ids)) is None:
+            self._texts.add(piece, ids)
+        elif integers.min() >= 0 and integers.max() < 2**31:
+            piece.codes = integers.astype(np.int32)
+        else:
+            self._integers.add(piece, pa.array(integers))
+
+    def _pieces(self) -> Iterator[_Piece]:
+        return (piece for column in self._columns for piece in column.pieces)
+
+    def _recode(self, codes: Array, dictionary: _Dictionary | None) -> None:
+        narrow = codes.astype(np.int32)
+        for piece in self._pieces():
+            if piece.dictionary is dictionary:
+                piece.codes, piece.dictionary = narrow.take(piece.codes), None
+
+    def finish(self, as_text: bool = False) -> Any:
+        """Each node's id, as int64 or as Arrow strings. The columns then hold the nodes' numbers."""
+        self._as_text |= as_text
+        small = [piece for piece in self._pieces() if not piece.dictionary]
+        top, rows = max((int(piece.codes.max()) for piece in small), default=0), sum(len(own.codes) for own in small)
+        if not self._as_text and top < rows // 2 + (1 << 16) and not any(own.dictionary for own in self._pieces()):
+            is_used = np.zeros(top + 1, bool)
+            for piece in small:
+                is_used[piece.codes] = True
+            if not is_used.all():
+                self._recode(is_used.cumsum(dtype=np.int32) - 1, None)
+            return np.flatnonzero(is_used)
+        while small:
+            self._integers.add(piece := small.pop(), pa.array(piece.codes))
+        self._integers.settle()
+        self._texts.settle()
+        if not self._as_text and not len(self._texts.values):
+            ids, numbers = np.unique(self._integers.values.to_numpy(), return_inverse=True)
+            self._recode(numbers, self._integers)
+            return ids
+        codes, names = _encode([self._integers.values.cast(pa.large_string()), self._texts.values])
+        self._recode(codes[: len(self._integers.values)], self._integers)
+        self._recode(codes[len(self._integers.values) :], self._texts)
+        if self._as_text or (integers := self._spelled_integers(names)) is None:
+            order = pc.sort_indices(names).to_numpy()
+            ids, numbers = names.take(order), np.argsort(order)
+        else:
+            ids, numbers = np.unique(integers, return_inverse=True)
+        self._recode(numbers, None)
+        return ids
+
+    def _spelled_integers(self, names: Any) -> Array | None:
+        """Each name's value, or None if the ids are text. A stray word among numbers is an error."""
+
+        def blame(code: int, problem: str) -> Exception:
+            rows = ((column.first_row(np.arange(len(names)) == code), column) for column in self._columns)
+            row, column = min(((row, own) for row, own in rows if row is not None), key=lambda pair: pair[0])
+            return column.blame(row, f"id {quote(names[code].as_py())} {problem}")
+
+        if (is_number := matching(names, NUMBER)).all():
+            return _values(names, blame)
+        for column in self._columns:
+            numeric = sum(np.count_nonzero(is_number[piece.codes]) for piece in column.pieces)
+            if (rows := sum(len(piece.codes) for piece in column.pieces)) / 2 < numeric < rows:
+                row = column.first_row(~is_number) or 0
+                stray = quote(names[column.take()[row]].as_py())
+                raise column.blame(row, f"id {stray} is not a number, unlike most in its column: {_AS_TEXT}")
         return None
 
+
+def _as_integers(ids: Any) -> Array | None:
+    """Where that loses nothing. Any other ids are judged by their spelling."""
+    if not (pa.types.is_integer(ids.type) or pa.types.is_floating(ids.type)):
+        return plain_integers(ids)
+    values = ids.to_numpy()
+    if values.dtype.kind == "f":
+        is_exact = (values == np.floor(values)) & (np.abs(values) <= 2 ** (np.finfo(values.dtype).nmant + 1))
+        return values.astype(np.int64) if is_exact.all() else None
+    return values.astype(np.int64, copy=False) if values.max() < 2**63 else None
+
+
+def _values(names: Any, blame: Callable[[int, str], Exception]) -> Array | None:
+    """Of names that are all numbers. None if one is too long for 64 bits."""
     is_plain = pc.match_substring_regex(names, _PLAIN_INTEGER)
     values = pc.if_else(is_plain, names, "0").cast(pa.int64()).to_numpy().copy()
     respelled = []
@@ -62,7 +180,7 @@ def _integers(names: Any, ends: Array, blame: Blame) -> Array | None:
         # 1.23457E+18 is what a spreadsheet leaves of a long id, and a float is exact only to 2**53.
         if int(value.as_tuple().exponent) > 0 or (abs(value) > 2**53 and not name.lstrip("+-").isdigit()):
             raise blame(code, "has lost its last digits to rounding: export the column as text")
-        if abs(value) >= 2**63:
+        if not -(2**63) <= value < 2**63:
             return None
         values[code] = int(value)
         if re.match(r"^[-+]?0\d|.*[.,]000$", name):

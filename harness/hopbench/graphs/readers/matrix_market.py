@@ -5,7 +5,6 @@ SciPy's reader is not used: it takes `2,5` for 2, and passes over what follows a
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,11 @@ import numpy as np
 from hopbench.errors import InputError, counted, quote
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.convert import from_entries
-from hopbench.graphs.graph import Graph
-from hopbench.graphs.readers.lines import Lines, detect_encoding, line_error, read_lines
-from hopbench.graphs.readers.numbers import Blame, as_numbers, as_weights, as_whole_numbers, split_rows
+from hopbench.graphs.readers.draft import Draft, Source
+from hopbench.graphs.readers.grid import split_rows
+from hopbench.graphs.readers.lines import Lines, Text, line_error
+from hopbench.graphs.readers.meter import require_room
+from hopbench.graphs.readers.numbers import Blame, as_numbers, as_weights, as_whole_numbers
 from hopbench.graphs.readers.options import ReadOptions
 
 _BANNER = "matrixmarket"  # after two percent signs, of which printf leaves one
@@ -25,12 +26,15 @@ _VALUES = {"pattern": 0, "integer": 1, "real": 1, "double": 1, "complex": 2}
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 
 
-def is_matrix_market(path: Path) -> bool:
-    if ".mtx" in [suffix.lower() for suffix in path.suffixes]:
-        return True
-    blocks: Any = read_lines(path, detect_encoding(path, first_block_only=True), errors="replace")
-    with closing(blocks):
-        return any(re.match(f"%+{_BANNER}", _first_line(block)[1].lower()) for block in islice(blocks, 1))
+def find(path: Path, options: ReadOptions) -> Source | None:
+    if ".mtx" not in [suffix.lower() for suffix in path.suffixes]:
+        try:
+            if not re.match(f"%+{_BANNER}", _first_line(Text(path).start())[1].lower()):
+                return None
+        except InputError:  # it is not text, which the reader of tables will judge
+            return None
+    options.allow_general_and(("weight", "time", "decimal"), f"{path} is a Matrix Market file")
+    return Source([path], lambda: _read(path, options))
 
 
 def _first_line(block: Lines) -> tuple[int, str]:
@@ -38,14 +42,16 @@ def _first_line(block: Lines) -> tuple[int, str]:
     return int(block.numbers[at]), str(block.text[at].as_py()).strip()
 
 
-def read_matrix_market(path: Path, options: ReadOptions) -> tuple[Graph, list[str]]:
-    options.allow_only(("weight", "time"), f"{path} is a Matrix Market file")
-    blocks = read_lines(path, detect_encoding(path))
+def _read(path: Path, options: ReadOptions) -> Draft:
+    blocks = Text(path).lines()
     first = list(islice(blocks, 1))
     field, symmetry = _banner(path, *(_first_line(first[0]) if first else (1, "")))
     uncommented = (own.where(~own.matching(r"^\s*(%|$)")) for own in chain(first, blocks))
     (rows, columns, count), entries = _sizes(path, uncommented)
-    (heads, tails, *values), blame = split_rows(path, entries, r"\s+", 2 + _VALUES[field])
+    if symmetry != "general" and options.undirected:
+        raise InputError(f"{path} is {symmetry}, so its edges run both ways already: drop --undirected")
+    require_room(path, max(rows, columns), count * (1 + (symmetry != "general")), _VALUES[field])
+    (heads, tails, *values), blame = split_rows(path, entries, 2 + _VALUES[field])
     if len(heads) != count:
         raise InputError(f"{path} declares {count:,} entries and has {len(heads):,}: it is cut short, or was edited")
     if symmetry != "general" and rows != columns:
@@ -63,10 +69,8 @@ def read_matrix_market(path: Path, options: ReadOptions) -> tuple[Graph, list[st
         src, dst = np.concatenate([src, dst[mirrored]]), np.concatenate([dst, src[mirrored]])
         attributes = {name: np.concatenate([own, own[mirrored]]) for name, own in attributes.items()}
         notes.append(f"the reverses of {counted(int(mirrored.sum()), 'edge')} off the diagonal follow the others")
-    graph = Graph.from_parts(from_entries(src, dst, rows, columns, attributes))
-    for name, size in graph.schema.num_nodes.items():
-        graph = graph.with_original_ids(np.arange(1, size + 1), name)
-    return graph, notes
+    parts = from_entries(src, dst, rows, columns, attributes)
+    return Draft(parts, notes, {name: np.arange(1, size + 1) for name, size in parts.num_nodes.items()})
 
 
 def _banner(path: Path, number: int, line: str) -> tuple[str, str]:
@@ -89,7 +93,7 @@ def _sizes(path: Path, blocks: Iterator[Lines]) -> tuple[list[int], Iterator[Lin
     if (block := next((own for own in blocks if len(own.numbers)), None)) is None:
         raise InputError(f"{path} has no line with its rows, columns and entries: it is cut short")
     is_first = block.numbers == block.numbers[0]
-    fields, blame = split_rows(path, [block.where(is_first)], r"\s+", 3)
+    fields, blame = split_rows(path, [block.where(is_first)], 3)
     sizes = [int(as_whole_numbers(own, "size", blame, 0)[0]) for own in fields]
     return sizes, chain([block.where(~is_first)], blocks)
 
@@ -98,9 +102,9 @@ def _attributes(
     path: Path, values: list[Any], symmetry: str, options: ReadOptions, blame: Blame
 ) -> tuple[dict[str, Array], list[str]]:
     """The values are weights if they can be, or what a flag says."""
-    numbers = [as_numbers(own, "value", blame) for own in values]
+    numbers = [as_numbers(own, "value", blame, options.decimal) for own in values]
     usable = len(values) == 1 and symmetry != "skew-symmetric"
-    for name, column in options.value_columns().items():
+    for name, column in options.columns().items():
         if column != 3 or not usable:
             held = "its values are column 3" if usable else "it has no plain values"
             raise InputError(f"--{name} {quote(column)} is no column of {path}: {held}")
@@ -109,4 +113,4 @@ def _attributes(
     if options.weight is None and not (usable and (numbers[0] >= 0).all()):
         return {}, ["the values are not used: weights are real numbers of 0 or more"] * bool(values)
     times = {} if options.time is None else {"time": numbers[0]}
-    return {"weight": as_weights(values[0], blame), **times}, ["the values are weights"]
+    return {"weight": as_weights(values[0], blame, options.decimal), **times}, ["the values are weights"]

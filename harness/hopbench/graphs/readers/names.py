@@ -74,3 +74,8 @@ def is_value(name: str) -> bool:
 
 def is_row_number(name: str) -> bool:
     return "".join(_words(name)) in _ROW_NUMBER
+
+
+def plain_name(name: str) -> str:
+    """`Merchant Name`, `merchant_name` and `MERCHANT-NAME` are one name."""
+    return re.sub(r"[\s_-]+", " ", name.casefold()).strip()

@@ -1,0 +1,55 @@
+"""What is to be tuned: one graph, its work, and the backends that can be tried."""
+
+from dataclasses import replace
+from typing import Any
+
+from hopbench.backends.base import needs_of
+from hopbench.backends.environments import PEERS
+from hopbench.backends.registry import USUAL
+from hopbench.errors import InputError
+from hopbench.running.cell import Cell
+from hopbench.running.contenders import Contender, default_python, resolve_all
+from hopbench.running.environment import packages_folder
+from hopbench.running.gpu import surely_no_device
+from hopbench.running.matrix import Matrix
+from hopbench.running.seeds import epoch_seeds
+from hopbench.sampling.placement import PLACEMENTS
+from hopbench.sampling.site import NO_DEVICE, has_driver
+
+
+class Problem:
+    """Building one checks the flags, which are a `Matrix`'s, and loads the graph."""
+
+    def __init__(self, flags: dict[str, Any]) -> None:
+        # Batches that reach a GPU are other work than those that do not, so the two are not compared unless asked.
+        placements = tuple(name for name, own in PLACEMENTS.items() if own.uses_gpu == has_driver())
+        usual = {"backends": tuple(filter(default_python, USUAL)), "placements": placements}
+        self.matrix = matrix = Matrix.from_flags(None, {}, usual | flags | {"levels": ("loader",)})
+        for placement in matrix.placements:
+            if PLACEMENTS[placement].uses_gpu and not has_driver():  # interpreted kernels have no time
+                raise InputError(f"--placement {placement}: {surely_no_device(placement) or NO_DEVICE}. Use cpu")
+        contenders = resolve_all(matrix.backends, matrix.patience, matrix.placements)
+        # A backend that is known to be slow goes last, so that it takes only the time that others leave.
+        self.contenders = sorted(
+            contenders.values(), key=lambda own: (own.name != "native", own.name == "torch-sparse")
+        )
+        ((self.name, self.loaded),) = matrix.load_graphs().items()
+        self.graph = self.loaded.graph
+        self.cell = next(matrix.cells(self.name, self.loaded, self.contenders[:1]))
+        epoch_seeds(self.graph, self.cell)  # it refuses seeds that have nothing to sample
+        self.graph.handle(packages_folder().parent)
+        self.notes = [f"{self.name}: {'; '.join(self.loaded.notes)}"] * (not self.loaded.shape)
+        if all(self.graph.features(name) is None for name in self.graph.node_types):
+            self.notes.append(
+                "the graph has no features, and gathering them is much of a loader's work: see --feature-width"
+            )
+        if "backends" not in flags and (absent := [name for name in PEERS if name not in matrix.backends]):
+            self.notes.append(f"left out: {', '.join(absent)}. To compare with them: hopbench peers install")
+
+    def cell_of(self, contender: Contender) -> Cell:
+        """Under the backend's own frontier rule. Its set-up is still to be chosen."""
+        return replace(self.cell, backend=contender.label, frontier=contender.frontiers[0])
+
+    def lacks(self, contender: Contender, placement: str) -> str | None:
+        cell = self.cell_of(contender)
+        return contender.lacks(None, None, cell.typed, needs_of(self.graph, cell.spec, False), placement)

@@ -1,0 +1,57 @@
+"""Users' tables, generated."""
+
+import numpy as np
+import pandas as pd
+
+
+def card_transactions(rows):
+    """TabFormer's columns. Merchants come in pairs whose ids a float cannot tell apart."""
+    random = np.random.RandomState(0)
+    merchants = (random.randint(-(2**63), 2**63 - 2, 150)[:, None] + [0, 1]).ravel()
+    columns = {"User": (0, 200), "Card": (0, 4), "Year": (1995, 2020), "Month": (1, 13), "Day": (1, 29)}
+    return pd.DataFrame(
+        {
+            **{name: random.randint(*span, rows) for name, span in columns.items()},
+            "Time": [f"{minute // 60:02}:{minute % 60:02}" for minute in random.randint(1440, size=rows)],
+            "Amount": [f"${cents / 100:.2f}" for cents in random.randint(50_000, size=rows)],
+            "Use Chip": random.choice(["Swipe Transaction", "Online Transaction"], rows),
+            "Merchant Name": random.choice(merchants, rows),
+            "Merchant City": random.choice(["La Verne", "ONLINE"], rows),
+            "Merchant State": random.choice(["CA", ""], rows),
+            "Zip": random.choice([91750.0, np.nan], rows),
+            "MCC": random.choice([5300, 5411], rows),
+            "Errors?": random.choice(["", "", "Bad PIN,Insufficient Balance"], rows),
+            "Is Fraud?": random.choice(["No", "Yes"], rows),
+        }
+    )
+
+
+def write_ogb(folder, files):
+    """Each array as `raw/NAME.csv.gz`. Only a data frame has a header."""
+    for name, values in files.items():
+        (path := folder / "raw" / f"{name}.csv.gz").parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(values).to_csv(path, header=isinstance(values, pd.DataFrame), index=False)
+    return folder
+
+
+def write_ondisk(folder, typed):
+    """Edges as NumPy and as CSV, with features of nodes and of edges."""
+    random = np.random.RandomState(0)
+    np.save(folder / "buys.npy", np.stack([random.randint(7, size=20), random.randint(5, size=20)]))
+    np.savetxt(folder / "follows.csv", random.randint(7, size=(30, 2)), "%d", ",")
+    np.save(folder / "feat.npy", random.rand(8, 3).astype(np.float32))
+    np.save(folder / "since.npy", random.randint(99, size=(30, 1)))
+    user, follows = ("type: user, ", "type: 'user:follows:user', ") if typed else ("", "")
+    (folder / "metadata.yaml").write_text(
+        f"""dataset_name: shop
+graph:
+  nodes: [{{{user}num: 8}}{", {type: item, num: 5}" * typed}]
+  edges:
+  - {{{follows}format: csv, path: follows.csv}}
+  {"- {type: 'user:buys:item', format: numpy, path: buys.npy}" * typed}
+feature_data:
+- {{domain: node, {user}name: feat, format: numpy, path: feat.npy}}
+- {{domain: edge, {follows}name: since, format: numpy, path: since.npy}}
+"""
+    )
+    return folder
