@@ -3,7 +3,7 @@ RECORDS ?= build/gpu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-commands test-ranks test-hosts test-cuda test-gpu test-peers test-browser test-tracking test-perf lint-workflows targets gate dashboard drill soak
+.PHONY: run setup test test-commands test-ranks test-hosts test-cuda test-gpu test-peers test-install test-browser test-tracking test-perf lint-workflows targets gate dashboard drill soak
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -35,7 +35,11 @@ test-gpu:  ## run those tests on the GPU, then time the placements; it installs 
 
 test-peers: $(READY)  ## install the real peers, and test their adapters and what the checks find in them
 	$(BIN)/hopbench peers install pyg dgl old-torch
+	$(BIN)/python -m pip install --quiet --no-deps ogb==1.3.6 six  # only its reader is used
 	$(BIN)/pytest tests/peers --numprocesses 2 --dist loadfile -p no:benchmark
+
+test-install: $(READY)  ## build the wheel, and run its commands outside the checkout
+	$(BIN)/pytest tests/install -p no:benchmark
 
 test-browser: $(READY)  ## drive the dashboard in Chromium, which must be installed
 	$(BIN)/pytest tests/browser --numprocesses 2 -p no:benchmark
@@ -63,6 +67,8 @@ soak: $(READY)  ## draw 100,000 batches under each start method while workers ar
 targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
 	$(BIN)/python -m tools.targets
 	$(BIN)/python -m tools.parts
+	$(BIN)/python -m tools.reading
+	$(BIN)/python -m tools.tuning
 
 # make exits with 2 when a recipe fails. Only when asked a --question does it pass on a "+" line's 1.
 ifeq ($(MAKECMDGOALS),gate)

@@ -1,12 +1,14 @@
 """`hopbench info`, and bad input to any command."""
 
 import json
+import re
 import signal
 import sys
 
 import pytest
+import typer
 
-from hopbench.cli.main import main
+from hopbench.cli.main import app, main
 
 
 @pytest.fixture
@@ -67,6 +69,13 @@ def test_info(command, tmp_path):
         ("run --preset slow", "unknown --preset 'slow'"),
         ("run --graph tiny --seed-type paper", "--seed-type is for typed graphs"),
         ("run --graph tiny --layout edges", "--layout is for graphs in files"),
+        ("run --graph tiny --step-ms -1", "--step-ms must be from 0"),
+        ("run --matrix notes.txt", "is not valid TOML"),
+        ("tune tiny --budget soon", "--budget must be above 0 and have a unit"),
+        ("tune tiny --memory 8", "--memory must be above 0 and have a unit"),
+        ("tune tiny --batch-size 0", "--batch-size must be"),
+        ("tune tiny --src 1 --dst 2", "--src is for graphs in files"),
+        ("partition molhiv-like@0.001 --parts 2 --out parts", "is not cut into parts"),
         ("check --backend nativ", "unknown backend 'nativ'"),
         ("check --check hub", "unknown check 'hub'"),
         ("check --limit 0", "--limit must be"),
@@ -86,3 +95,31 @@ def test_bad_input_is_one_line_and_exit_2(command, tmp_path, arguments, message)
     assert message in lines[0]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.csv", "notes.txt"]
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("worker = 2", "[run]: unknown key 'worker'"),
+        ("strict = 1", "`strict` must be true or false"),
+        ("rounds = [1, 2]", "`rounds` must be text or a number"),
+        ("rounds = 1.5", "Invalid value for '--rounds'"),
+        ("workers = [0, -1]", "--workers must be"),
+    ],
+)
+def test_bad_saved_matrices(command, tmp_path, line, message):
+    (tmp_path / "a.toml").write_text(f"[run]\ngraph = 'tiny'\n{line}")
+    code, _, error = command("run", "--matrix", "a.toml")
+    assert (code, message in error) == (2, True), error
+
+
+def test_every_commands_help_has_an_example():
+    def commands(group):
+        for each in group.commands.values():
+            yield from commands(each) if hasattr(each, "commands") else [each]
+
+    helps = {each.name: each.help for each in commands(typer.main.get_command(app))}
+    assert (len(helps), [name for name, text in helps.items() if not re.search(r"Examples?: hopbench", text)]) == (
+        12,
+        [],
+    )

@@ -43,6 +43,14 @@ def test_each_message_in_the_pages_index_gets_the_cause_that_the_page_gives():
     assert [(text, cause(text)) for text, _ in pairs] == pairs
 
 
+def test_no_space_is_shared_memory_only_where_a_semaphore_was_being_made():
+    full = traceback("OSError: [Errno 28] No space left on device")
+    found = [
+        diagnose(Evidence(full.replace("go()", call), 1))["cause"] for call in ("_multiprocessing.SemLock(", "go()")
+    ]
+    assert found == ["shared-memory", "unknown"]
+
+
 def test_what_fits_nothing_is_unknown_and_keeps_its_evidence():
     found = diagnose(Evidence(traceback("KeyError: 'y'"), 1, pressure=Pressure(64, 32, 10, 1024, 0)))
     assert found["cause"] == "unknown"

@@ -7,6 +7,7 @@ import time
 
 import hopbench as hb
 from hopbench.ranks.group import Group
+from hopbench.sampling.batch import each_movable
 
 
 class _Faulty(hb.Backend):
@@ -46,7 +47,7 @@ class ShiftsEdgeIds(_Faulty):
     abilities = ("links", "triplet")
 
     def fault(self, batch):
-        batch.edge = batch.edge.roll(1)
+        batch.edge = each_movable(batch.edge, lambda ids: ids.roll(1))
 
 
 class CrashesInRankOne(_Faulty):

@@ -38,7 +38,9 @@ def write_ondisk(folder, typed):
     """Edges as NumPy and as CSV, with features of nodes and of edges."""
     random = np.random.RandomState(0)
     np.save(folder / "buys.npy", np.stack([random.randint(7, size=20), random.randint(5, size=20)]))
-    np.savetxt(folder / "follows.csv", random.randint(7, size=(30, 2)), "%d", ",")
+    np.save(folder / "follows.npy", follows := random.randint(7, size=(2, 30)))
+    np.savetxt(folder / "follows.csv", follows.T, "%d", ",")
+    stored = "numpy, path: follows.npy" if typed else "csv, path: follows.csv"  # under pandas 3, DGL fails on typed CSV
     np.save(folder / "feat.npy", random.rand(8, 3).astype(np.float32))
     np.save(folder / "since.npy", random.randint(99, size=(30, 1)))
     user, follows = ("type: user, ", "type: 'user:follows:user', ") if typed else ("", "")
@@ -47,7 +49,7 @@ def write_ondisk(folder, typed):
 graph:
   nodes: [{{{user}num: 8}}{", {type: item, num: 5}" * typed}]
   edges:
-  - {{{follows}format: csv, path: follows.csv}}
+  - {{{follows}format: {stored}}}
   {"- {type: 'user:buys:item', format: numpy, path: buys.npy}" * typed}
 feature_data:
 - {{domain: node, {user}name: feat, format: numpy, path: feat.npy}}

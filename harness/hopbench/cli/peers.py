@@ -29,7 +29,10 @@ def overview(context: typer.Context) -> None:
 def install(
     names: Names = None, cuda: Annotated[bool, option("--cuda", "Install the CUDA builds, of several GB.")] = False
 ) -> None:
-    """Build the peers' pinned environments in the cache folder. It is safe to interrupt."""
+    """Build the peers' pinned environments in the cache folder. It is safe to interrupt.
+
+    Example: hopbench peers install pyg dgl
+    """
     from hopbench.backends.environments import select
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console
@@ -42,7 +45,10 @@ def install(
 
 @peers.command("list")
 def list_peers(as_json: AsJson = False) -> None:
-    """Show which peers are installed, and the interpreter that runs each."""
+    """Show which peers are installed, and the interpreter that runs each.
+
+    Example: hopbench peers list --json
+    """
     from hopbench.report.peers import show_peers
     from hopbench.report.terminal import console
     from hopbench.running.contenders import installed_peers
@@ -57,7 +63,10 @@ def list_peers(as_json: AsJson = False) -> None:
 def remove(
     names: Names = None, cuda: Annotated[bool, option("--cuda", "Remove only the CUDA builds.")] = False
 ) -> None:
-    """Delete the peers' environments. pyg-lib and torch-sparse share one, as do dgl and graphbolt."""
+    """Delete the peers' environments. pyg-lib and torch-sparse share one, as do dgl and graphbolt.
+
+    Example: hopbench peers remove dgl
+    """
     from hopbench.backends.environments import select
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say

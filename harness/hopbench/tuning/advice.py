@@ -21,6 +21,12 @@ def advise(search: Search) -> dict[str, Any]:
         equals = [own for own in ranking if own.against(ranking[0]).value <= AS_GOOD]
         ranking.sort(key=lambda own: cost(own.cell) if own in equals else (1 << 30,))
     contenders = {own.label: own for own in problem.contenders}
+    # Ours under another's frontier rule is there to be compared with, so it follows ours under its own.
+    for twin in [own for own in ranking if own.cell.frontier != contenders[own.cell.backend].frontiers[0]]:
+        ranking.remove(twin)
+        ranking.insert(
+            1 + max((at for at, own in enumerate(ranking) if own.cell.backend == twin.cell.backend), default=-1), twin
+        )
     backends = [_of_winner(search, own, ranking, contenders[own.cell.backend]) for own in ranking]
     work = ("graph", "seed_type", "typed", "fanouts", "batch_size", "step_ms")
     return {
@@ -96,6 +102,8 @@ def _why_none(search: Search, contender: Contender) -> str:
         return f"skipped: {reasons[0]}"
     if bad := next((each.result for each in own if each.verdict not in (None, "ok")), None):
         return f"{bad['verdict']}: {bad['reason']}"
+    if problem.is_spare(contender) and all(each.fate == OUT_OF_TIME for each in own):
+        return f"{OUT_OF_TIME}: it gets only what pyg-lib and the others leave, unless --backend names it alone"
     if large := [each.trial.usage.memory for each in own if each.fate == OVER_THE_CAP]:
         return f"{OVER_THE_CAP}: its leanest set-up took {min(large) / 1e6:,.0f} MB"
     return "interrupted" if search.was_interrupted else f"{OUT_OF_TIME}: raise --budget, or name it alone in --backend"

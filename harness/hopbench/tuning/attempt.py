@@ -18,7 +18,7 @@ class Attempt:
         self.trial, self.cell = trial, trial.cell
         self.rounds: dict[int, float] = {}  # its seconds a batch, by the search's number for each round
         self.round_seconds = 0.0  # what its latest round took in all
-        self.is_alive, self.is_checked = True, False
+        self.is_alive, self.is_checking, self.is_checked = True, False, False
         self.fate: str | None = None  # why it was dropped
         self._ending: Result | None = None
 

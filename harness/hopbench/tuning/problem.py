@@ -29,10 +29,8 @@ class Problem:
             if PLACEMENTS[placement].uses_gpu and not has_driver():  # interpreted kernels have no time
                 raise InputError(f"--placement {placement}: {surely_no_device(placement) or NO_DEVICE}. Use cpu")
         contenders = resolve_all(matrix.backends, matrix.patience, matrix.placements)
-        # A backend that is known to be slow goes last, so that it takes only the time that others leave.
-        self.contenders = sorted(
-            contenders.values(), key=lambda own: (own.name != "native", own.name == "torch-sparse")
-        )
+        self.contenders = list(contenders.values())
+        self.contenders = sorted(self.contenders, key=lambda own: (own.name != "native", self.is_spare(own)))
         ((self.name, self.loaded),) = matrix.load_graphs().items()
         self.graph = self.loaded.graph
         self.cell = next(matrix.cells(self.name, self.loaded, self.contenders[:1]))
@@ -45,6 +43,11 @@ class Problem:
             )
         if "backends" not in flags and (absent := [name for name in PEERS if name not in matrix.backends]):
             self.notes.append(f"left out: {', '.join(absent)}. To compare with them: hopbench peers install")
+
+    def is_spare(self, contender: Contender) -> bool:
+        """Whether it gets only the time that others leave. PyG itself uses torch-sparse only if it lacks pyg-lib."""
+        has_pyg_lib = any(own.name == "pyg-lib" and not own.absent for own in self.contenders)
+        return bool(contender.absent) or (contender.name == "torch-sparse" and has_pyg_lib)
 
     def cell_of(self, contender: Contender) -> Cell:
         """Under the backend's own frontier rule. Its set-up is still to be chosen."""

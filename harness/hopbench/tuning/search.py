@@ -53,7 +53,8 @@ class Search:
         try:
             with suppress(_OutOfTimeError):
                 for done, contender in enumerate(contenders):
-                    self._explore(contender, (now := time.monotonic()) + (self._end - now) / (len(contenders) - done))
+                    shares = max(1, sum(not self.problem.is_spare(own) for own in contenders[done:]))
+                    self._explore(contender, (now := time.monotonic()) + (self._end - now) / shares)
             self._end = start + self.budget
             self._drop_unfinished()
             with suppress(_OutOfTimeError):
@@ -194,6 +195,9 @@ class Search:
 
     def _settle(self, key: tuple[str, str], ranking: list[Attempt]) -> None:
         """The best that passes its check wins. A default is checked in any case, since gains are stated against it."""
+        for attempt in ranking:  # checks are not timed, so they run side by side
+            if not attempt.is_checked and (attempt is ranking[0] or attempt.cell.defaults):
+                attempt.is_checking = self._do(attempt, "checking", Trial.begin_check)
         self.winners |= next(({key: own} for own in ranking if self._is_right(own)), {})
         winner = self.winners.get(key)
         for attempt in ranking:
@@ -207,7 +211,7 @@ class Search:
                     attempt.close()
 
     def _is_right(self, attempt: Attempt) -> bool:
-        if not attempt.is_checked and self._do(attempt, "checking", Trial.begin_check):
+        if not attempt.is_checked and (attempt.is_checking or self._do(attempt, "checking", Trial.begin_check)):
             attempt.is_checked = self._do(attempt, "checking", Trial.await_check)
         return attempt.verdict == "ok" and attempt.fate != OVER_THE_CAP
 
