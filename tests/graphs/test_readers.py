@@ -157,6 +157,7 @@ def test_a_header_says_which_columns_are_the_ends(read, header, edge):
         (pickle.dumps([(1, 2)]), "pickled Python objects, which hopbench never opens"),
         ("zoë,1\n".encode() + "zoë,2\n".encode("cp1252"), "line 2: the file is partly in UTF-8"),
         (CLEAN + '"1"2,3\n', "line 5: a quote is out of place"),
+        (CLEAN + '"4,000",3\n', "line 5: id '4,000' may be 4 or 4000"),
         (CLEAN + "0x10,3\n", "line 5: id '0x10' is not a number"),
         ("1 2 3\n4 5 6\n7  8\n", "line 3: .* has 2 fields"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot read"),

@@ -172,7 +172,7 @@ def _values(names: Any, blame: Callable[[int, str], Exception]) -> Array | None:
     """Of names that are all numbers. None if one is too long for 64 bits."""
     is_plain = pc.match_substring_regex(names, _PLAIN_INTEGER)
     values = pc.if_else(is_plain, names, "0").cast(pa.int64()).to_numpy().copy()
-    respelled = []
+    respelled, is_any_plain = [], pc.any(is_plain).as_py()
     for code in np.flatnonzero(~is_plain.to_numpy(zero_copy_only=False)).tolist():
         name = names[code].as_py()
         if re.search(r"[eE][-+]?\d{4}", name) or (value := Decimal(name.replace(",", "."))) != int(value):
@@ -183,9 +183,11 @@ def _values(names: Any, blame: Callable[[int, str], Exception]) -> Array | None:
         if not -(2**63) <= value < 2**63:
             return None
         values[code] = int(value)
-        if re.match(r"^[-+]?0\d|.*[.,]000$", name):
+        if re.match(r"^[-+]?[1-9]\d{0,2}[.,]000$", name) and is_any_plain:
+            raise blame(code, f"may be {int(value)} or {1000 * int(value)}: write ids with no thousands marks")
+        if re.match(r"^[-+]?0\d", name):
             respelled.append(code)
-    # 7 and 7.0 are surely one node. 7 and 007 may be two, and so may 7 and 7.000, which can mean 7000.
+    # 7 and 7.0 are surely one node. 7 and 007 may be two.
     if respelled:
         _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
         if clashing := [code for code in respelled if counts[which[code]] > 1]:
