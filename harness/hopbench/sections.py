@@ -68,9 +68,10 @@ def read_toml(path: Path) -> Section:
     """A file that describes a graph, a matrix or both."""
     import tomllib
 
+    text = read_settings(path)
     try:
-        top = Section(tomllib.loads(read_settings(path)), path)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        top = Section(tomllib.loads(text), path)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
     if (version := top.get("format", int) or TOML_FORMAT) > TOML_FORMAT:
         raise InputError(f"{path} is in format {version} and this reads {TOML_FORMAT}: upgrade hopbench")

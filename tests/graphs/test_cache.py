@@ -2,12 +2,14 @@
 
 import os
 
+import pandas as pd
 import pytest
 
 from hopbench.graphs.load import load
 from hopbench.graphs.readers import cache
 from hopbench.graphs.readers.options import ReadOptions
 from support.graphs import edges_by_id
+from support.tables import write_ogb
 
 
 @pytest.fixture
@@ -59,3 +61,11 @@ def test_it_is_bounded_and_can_be_left_out(read, tmp_path, monkeypatch):
 def test_a_cache_that_cannot_be_written_is_no_obstacle(read, tmp_path):
     (tmp_path / "cache").touch()
     assert [read(), read()] == [([(1, 2)], False)] * 2
+
+
+def test_a_linked_folder_of_an_ogb_graph_counts_too(read, tmp_path):
+    write_ogb(tmp_path / "ogb", {"num-node-dict": pd.DataFrame({"a": [3]}), "relations/.keep": []})
+    (tmp_path / "ogb/raw/relations/a___r___a").symlink_to(tmp_path / "raw")
+    for edge in ((0, 1), (0, 2)):
+        write_ogb(tmp_path, {"edge": [edge]})
+        assert read("ogb") == ({("a", "r", "a"): [edge]}, False)

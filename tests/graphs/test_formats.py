@@ -92,6 +92,9 @@ CSR = {"format": "csr", "shape": [2, 2], "data": [1.0], "indices": [0]}
         ("a.npz", lambda path: np.savez(path, src=[1, 2], dst=[1], w=[1, 2]), "src and dst of one length"),
         ("a.npz", lambda path: np.savez(path, edge_index=INDEX, num_nodes=2), "id 3 is out of range"),
         ("a.npz", lambda path: np.savez(path, edge_index=INDEX, num_nodes=10**13), "needs 240 TB"),
+        ("a.npz", lambda path: np.savez(path, data=[1], indices=[0], indptr=[0, 1]), "may be CSR or CSC"),
+        ("a.npz", lambda path: np.savez(path, src=0, dst=0, num_nodes=1), "must be a list"),
+        ("a.npz", lambda path: np.savez(path, **CSR | {"format": 3}), "not a sound sparse matrix"),
         ("a.npz", lambda path: np.savez(path, **CSR, indptr=[0, 10**9, 1]), "not a sound sparse matrix"),
     ],
 )
@@ -152,6 +155,7 @@ def test_bad_ogb_folders(tmp_path, changes, message):
         ("num: 8", "num: 9", "has 8 rows, but the data set has 9 nodes"),
         ("user:buys:item", "user:item", "edges 2: `type` must be source:relation:destination"),
         ("shop", "!!python/object/apply:os.getcwd []", "is not plain YAML"),
+        ("shop", "2024-13-45", "is not plain YAML"),
         ("graph:", "graph_topology:", "preprocessed, and so a pickle"),
     ],
 )

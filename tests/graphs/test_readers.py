@@ -53,6 +53,11 @@ def read(tmp_path):
         "Target,when,SOURCE\n10,1,30\n200,2,10\n10,3,30\n200,4,200\n",
         ",a,b\n0,30,10\n1,10,200\n2,30,10\n3,200,200\n",
         "3.0e+01 1.0e+01\n1.0e+01 2.00e+02\n30 10\n200 200\n",
+        'a,b,note\n30,10,"x\n#y"\n10,200,"\n"\n30,10,"a\nb\nc\nd\ne\nf\ng"\n# say "no\n200,200,x\n',
+        '"from" "to"\n"1" 30 10\n"2" 10 200\n"3" 30 10\n"4" 200 200\n',
+        "dst,src\n10,30,\n200,10,\n10,30,\n200,200,\n",
+        "#,src,dst\n1,30,10\n2,10,200\n3,30,10\n4,200,200\n",
+        "# made today\n# dst src\n10 30\n200 10\n10 30\n200 200\n",
         "030,010\n010,200\n030,010\n200,200\n",
         gzip.compress(CLEAN.encode(), mtime=0),
         bz2.compress(CLEAN.encode()),
@@ -79,6 +84,11 @@ def test_ids_are_numbered_in_sorted_order(tmp_path):
         ("from,to\nann,bob\n", {"header": False}, [("from", "to"), ("ann", "bob")]),
         ("ann,bob\n#python,ann\n# a note\n", {}, [("ann", "bob"), ("#python", "ann")]),
         ("zoë,bob\n".encode("cp1252"), {}, [("zoë", "bob")]),
+        ("src,dst\na,##b\n##b,c\n", {"comments": False}, [("a", "##b"), ("##b", "c")]),
+        ("src,dst\na,##b\n##b,c\n", {"comments": True}, [("a", "##b")]),
+        ("ann,bob,$5\nbob,cy,6\ncy,dan,7\n", {}, [("ann", "bob"), ("bob", "cy"), ("cy", "dan")]),
+        ("ann\tbob\t1,234.5\nbob\tcy\t6\ncy\tdan\t7\n", {}, [("ann", "bob"), ("bob", "cy"), ("cy", "dan")]),
+        ("ann bob 0,5\n", {"decimal": "comma"}, [("ann", "bob")]),
         ("7,007\n", {"text_ids": True}, [("7", "007")]),
         (f"1,{2**64}\n", {}, [("1", str(2**64))]),
         ("ann,pen,5\nbob,ink,3\n", {}, [("ann", "pen"), ("bob", "ink")]),
@@ -104,6 +114,7 @@ def test_text_ids_and_triples(read, content, options, expected):
     ("header", "edge"),
     [
         ("time,src_ip,dst_ip", (2, 3)),
+        ("created_at,buyer,seller", (2, 3)),
         ("timestamp,user,item", (2, 3)),
         ("date,who,whom", (2, 3)),
         ("dst_user,src_user", (2, 1)),
@@ -144,7 +155,12 @@ def test_a_header_says_which_columns_are_the_ends(read, header, edge):
         ("ann,bob\nbob,#REF!\n", "line 2: column 2 has no value"),
         (CLEAN + "Total,4\n", "line 5: id 'Total' is not a number.*--text-ids"),
         ("x,4\n" + CLEAN, "line 1: id 'x' is not a number"),
-        ("src,dst\n" + CLEAN + "src,dst\n" + CLEAN, "line 6: id 'src' is not a number"),
+        ("src,dst\n" + CLEAN + "src,dst\n" + CLEAN, "line 6: this is the header again"),
+        ("src,dst\nann,bob\nsrc,dst\n", "line 3: this is the header again"),
+        ("order,src,dst\n1,1,2\n#2,2,3\n3,3,4\n", "line 3: '#2,2,3' may be a comment or a row: give --comments"),
+        ("src,dst\nplay,##ing\n##ing,now\n", "line 3: .* may be a comment or a row"),
+        ("ann bob 0,5\nbob cy 1,5\n", "may be a decimal one: give --separator"),
+        ("ann,bob\nbob,cy,5\ncy,ann,6\n", "line 1: 'ann,bob' has 2 fields"),
         (CLEAN + "1.5,2\n", "line 5: id '1.5' is not a whole number"),
         (CLEAN + "1e999999999,2\n", "line 5: .* is not a whole number"),
         (CLEAN + "1.23457E+18,2\n", "line 5: .* lost its last digits"),
@@ -194,7 +210,7 @@ def test_the_notes_account_for_what_was_left_out(tmp_path):
         "fields separated by semicolons",
         "line 1 skipped as a title: 'Votes'",
         "line 2 is a header: 'who', 'whom', 'when'",
-        "1 comment skipped",
+        "1 comment skipped, from line 3",
         "column 1 is the source, column 2 is the destination",
         "not used: column 3, which may be a weight or a time (--weight 3 or --time 3 says so)",
         "ids from 3 to 5 are numbered from 0 in sorted order",
@@ -207,6 +223,9 @@ def test_folders_and_pipes(tmp_path):
     (tmp_path / "train.txt").write_text("1 2\n2 3\n")
     (tmp_path / "test.txt").write_text("3 4\n4 5\n5 x\n")
     with pytest.raises(hb.InputError, match=r"test\.txt, line 3"):
+        hb.load_graph(tmp_path)
+    (tmp_path / "test.txt").write_text("%%MatrixMarket matrix coordinate pattern general\n9 9 1\n1 2\n")
+    with pytest.raises(hb.InputError, match="no table of edges"):
         hb.load_graph(tmp_path)
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(hb.InputError, match="pipe or a device"):

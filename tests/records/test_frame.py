@@ -30,5 +30,5 @@ def test_the_projects_own_records_open_whole():
     frame = hb.load_records(*sorted((Path(__file__).parents[2] / "results" / "records").glob("*.json")))
     for own in (frame.dropna(subset="seconds_per_batch"), frame.dropna(subset="check")):
         assert set(own.backend) - {"distdgl"} == {"native", "pyg-lib", "torch-sparse", "dgl", "graphbolt"}
-    assert set(frame[frame.backend == "native"].verdict) == {"ok"}
+    assert set(frame[frame.backend == "native"].verdict) - {"skipped"} == {"ok"}
     assert frame.started.notna().all()

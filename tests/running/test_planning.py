@@ -147,7 +147,7 @@ class Logged:
     interpreted = False
 
     def __init__(self, name, log):
-        self.cell, self.samples, self.usage, self._log = name, [], Usage(), log
+        self.cell, self.samples, self.usage, self._log = replace(CELL, backend=name), [], Usage(), log
 
     def launch(self):
         pass
@@ -156,13 +156,13 @@ class Logged:
 
     def start(self):
         self.usage = Usage(private=10**9)
-        self._log.append(f"+{self.cell}")
+        self._log.append(f"+{self.cell.backend}")
 
     def time(self, seconds):
-        self._log.append(self.cell)
+        self._log.append(self.cell.backend)
 
     def finish(self):
-        return {"name": self.cell}
+        return {"name": self.cell.backend}
 
     def close(self):
         pass

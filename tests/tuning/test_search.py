@@ -17,7 +17,7 @@ from hopbench.tuning.problem import Problem
 def tuned(monkeypatch):
     """The advice and its text, on 16 cores, given each set-up's milliseconds a batch."""
 
-    def tuned(milliseconds, is_wrong=lambda cell: False, cap=None, noise=(1,), **flags):
+    def tuned(milliseconds, is_wrong=lambda cell: False, cap=None, noise=(1,), growth=0, **flags):
         wobble = cycle(noise)
 
         class Scripted:
@@ -27,6 +27,7 @@ def tuned(monkeypatch):
             launch = await_imports = start = begin_check = await_check = close = lambda self: None
 
             def time(self, seconds):
+                self.usage = Usage(self.usage.memory + growth * bool(self.cell.workers))
                 self.samples.append([milliseconds(self.cell) * next(wobble) / 1e3] * self.cell.batches)
 
             def result(self):
@@ -89,3 +90,9 @@ def test_beside_a_slow_model_it_takes_the_fewest_workers_that_keep_up(tuned):
     assert (setup(advice), "more workers would not help" in text) == ((3, "thread", 1), True)
     advice, text = tuned(beside(2), step_ms=2)
     assert (setup(advice)[0], "the model still waits 4.25 ms" in text) == (16, True)
+
+
+def test_a_winner_that_outgrows_the_cap_gives_way_to_one_that_was_checked(tuned):
+    for cap in range(1100, 20_000, 1000):
+        advice, _ = tuned(valley, cap=cap, growth=1000)
+        assert (advice["best"], advice["backends"][0]["fate"] == "over the memory cap") == ("native", False)

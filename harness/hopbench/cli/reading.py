@@ -29,6 +29,7 @@ _FLAGS = {
     "feature_width": _flag(int, "--feature-width", "Give every node this many random features.", "N"),
     "layout": _flag(str, "--layout", "What the rows are.", "edges|triples|metis"),
     "header": _flag(bool, "--header/--no-header", "Whether the first row is a header."),
+    "comments": _flag(bool, "--comments/--no-comments", "Whether lines that start with #, % or // are comments."),
     "separator": _flag(str, "--separator", "A character, or tab, comma, semicolon, bar or space.", "MARK"),
     "decimal": _flag(str, "--decimal", "The decimal mark.", "point|comma"),
     "dates": _flag(str, "--dates", "The order in dates such as 01/02/2024.", "day-first|month-first"),

@@ -39,8 +39,8 @@ def load_graph(
 
     `scale` and `seed` are for built-in graphs. The rest settle how a file is read, and are named as the flags are:
     `src`, `dst`, `relation`, `weight` and `time` choose columns, by name or by position from 1; and there are
-    `src_type`, `dst_type`, `undirected`, `layout`, `header`, `text_ids`, `separator`, `decimal`, `dates`,
-    `feature_width` and `cache`.
+    `src_type`, `dst_type`, `undirected`, `layout`, `header`, `text_ids`, `separator`, `comments`, `decimal`,
+    `dates`, `feature_width` and `cache`.
     A TU folder gives a `GraphCollection`. A folder of parts gives this rank's `PartitionedGraph`, and `timeout`
     is then the seconds that ranks wait for each other.
     """

@@ -15,8 +15,7 @@ from hopbench.tuning.space import cost
 def advise(search: Search) -> dict[str, Any]:
     """`backends` has the best correct set-up of each, the best of all first. `best` is that one's backend."""
     problem, cell = search.problem, search.problem.cell
-    right = [own for own in search.winners.values() if own.verdict == "ok" and own.fate != OVER_THE_CAP]
-    ranking = sorted(right, key=lambda own: own.seconds(search.finals))
+    ranking = sorted(search.winners.values(), key=lambda own: own.seconds(search.finals))
     if cell.step_ms and ranking:
         equals = [own for own in ranking if own.against(ranking[0]).value <= AS_GOOD]
         ranking.sort(key=lambda own: cost(own.cell) if own in equals else (1 << 30,))
@@ -106,4 +105,5 @@ def _why_none(search: Search, contender: Contender) -> str:
         return f"{OUT_OF_TIME}: it gets only what pyg-lib and the others leave, unless --backend names it alone"
     if large := [each.trial.usage.memory for each in own if each.fate == OVER_THE_CAP]:
         return f"{OVER_THE_CAP}: its leanest set-up took {min(large) / 1e6:,.0f} MB"
-    return "interrupted" if search.was_interrupted else f"{OUT_OF_TIME}: raise --budget, or name it alone in --backend"
+    alone = ", or name it alone in --backend" * (len(problem.contenders) > 1)
+    return "interrupted" if search.was_interrupted else f"{OUT_OF_TIME}: raise --budget{alone}"

@@ -46,6 +46,11 @@ class Attempt:
     def verdict(self) -> str | None:
         return str(result["verdict"]) if (result := self.result) else None
 
+    @property
+    def is_fit(self) -> bool:
+        """To be recommended."""
+        return self.verdict == "ok" and self.fate != OVER_THE_CAP
+
     def seconds(self, rounds: Iterable[int] = ()) -> float:
         """A batch, in those of these rounds that it had, or else in all its own."""
         chosen = [self.rounds[own] for own in rounds if own in self.rounds] or [*self.rounds.values()]

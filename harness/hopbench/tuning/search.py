@@ -49,13 +49,13 @@ class Search:
         self._status, self._tell, contenders = status, tell, self.problem.contenders
         compile_kernels([self._trial(self.problem.cell_of(own), own) for own in contenders], status)
         start = time.monotonic()
-        self._end = start + (1 - _FINAL_SHARE) * self.budget
+        self._end, self._last_end = start + (1 - _FINAL_SHARE) * self.budget, start + self.budget
         try:
             with suppress(_OutOfTimeError):
                 for done, contender in enumerate(contenders):
                     shares = max(1, sum(not self.problem.is_spare(own) for own in contenders[done:]))
                     self._explore(contender, (now := time.monotonic()) + (self._end - now) / shares)
-            self._end = start + self.budget
+            self._end = self._last_end
             self._drop_unfinished()
             with suppress(_OutOfTimeError):
                 self._final()
@@ -65,7 +65,17 @@ class Search:
             self._drop_unfinished()
             for attempt in self.attempts:
                 attempt.close()
+            self._replace_lost_winners()
             self.seconds = time.monotonic() - start
+
+    def _replace_lost_winners(self) -> None:
+        """One may fail, or outgrow the cap, in a later round."""
+        for key, winner in list(self.winners.items()):
+            family = [own for own in self.attempts if (own.cell.backend, own.cell.frontier) == key and own.is_fit]
+            if not family:
+                del self.winners[key]
+            elif not winner.is_fit:
+                self.winners[key] = min(family, key=Attempt.seconds)
 
     def _trial(self, cell: Cell, contender: Contender) -> Trial:
         trial = Trial(cell, contender, self.problem.graph, self.problem.matrix.patience)
@@ -73,7 +83,8 @@ class Search:
         return trial
 
     def _mind_the_time(self) -> None:
-        if time.monotonic() > self._end:
+        # With nothing to recommend yet, the final's share is better spent on finding something.
+        if time.monotonic() > (self._end if self.winners else self._last_end):
             raise _OutOfTimeError
 
     def _do(self, attempt: Attempt, doing: str, step: Callable[[Trial], object]) -> bool:
@@ -85,7 +96,8 @@ class Search:
             attempt.close(None if attempt.is_checked else OUT_OF_TIME)  # its child is in the middle of a request
             raise
         if self.cap is not None and attempt.trial.usage.memory > self.cap:
-            attempt.close(OVER_THE_CAP)
+            attempt.close()
+            attempt.fate = OVER_THE_CAP
         return attempt.is_alive
 
     def _drop_unfinished(self) -> None:
@@ -102,7 +114,8 @@ class Search:
         key, cells, longest = (cell.backend, cell.frontier), list(dict.fromkeys(space.first())), 0.0
         while cells and time.monotonic() + longest < max(until, 0 if longest else self._end):
             start, fitting = time.monotonic(), int((until - time.monotonic()) / longest) if longest else len(cells)
-            fresh = self._admit(cells[: min(fitting, max(2, self._cores // 2))], contender)
+            self.untried[cell.backend] = len(cells)  # should the budget end among these
+            fresh = self._admit(cells[: max(1, min(fitting, max(2, self._cores // 2)))], contender)
             self._settle(key, self._race([*filter(None, [self.winners.get(key)]), *fresh], until))
             longest = (time.monotonic() - start) / len(fresh)
             own = self.attempts[first:]
@@ -213,7 +226,7 @@ class Search:
     def _is_right(self, attempt: Attempt) -> bool:
         if not attempt.is_checked and (attempt.is_checking or self._do(attempt, "checking", Trial.begin_check)):
             attempt.is_checked = self._do(attempt, "checking", Trial.await_check)
-        return attempt.verdict == "ok" and attempt.fate != OVER_THE_CAP
+        return attempt.is_fit
 
     def _report(self) -> None:
         for attempt in self.attempts:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from hopbench.errors import InputError, listing, quote, whole_number
-from hopbench.graphs.arrays import Array
+from hopbench.graphs.arrays import Array, as_ids
 from hopbench.graphs.convert import from_entries
 from hopbench.graphs.parts import Parts
 from hopbench.graphs.readers.assembly import Assembly
@@ -37,6 +37,8 @@ def from_arrays(path: Path, arrays: dict[str, Array], options: ReadOptions) -> D
     if {"format", "shape", "data"} <= arrays.keys():
         return _from_sparse(path, arrays, options)
     held = listing(arrays) or "no arrays"
+    if any(name.endswith(("indptr", "rowptr", "colptr")) for name in arrays):
+        raise InputError(f"{path} holds {held}, which may be CSR or CSC: save the matrix with scipy.sparse.save_npz")
     if (index := next((arrays.pop(name) for name in ("edge_index", "edges") if name in arrays), None)) is not None:
         if index.ndim != 2 or 2 not in index.shape:
             raise InputError(f"the edges in {path} have shape {quote(index.shape)}: save them as (2, edges)")
@@ -46,7 +48,7 @@ def from_arrays(path: Path, arrays: dict[str, Array], options: ReadOptions) -> D
     options.allow_general_and(("weight", "time"), f"{path} has features or a count of nodes, and ids that are rows")
     if not (ends := next((pair for pair in _ENDS if set(pair) <= arrays.keys()), None)):
         raise InputError(f"{path} holds {held}, and no edges: name them edge_index, or src and dst")
-    src, dst = map(arrays.pop, ends)
+    src, dst = (as_ids(arrays.pop(name), f"{name} in {path}") for name in ends)
     nodes = {"x": arrays.pop(name)} if (name := next(filter(arrays.__contains__, _FEATURES), None)) else {}
     counts = [own.item() if own.size == 1 else own for name in _COUNTS if (own := arrays.pop(name, None)) is not None]
     count = whole_number(f"num_nodes in {path}", counts[0] if counts else len(np.atleast_1d(nodes["x"])), 0)
@@ -89,7 +91,7 @@ def _from_sparse(path: Path, arrays: dict[str, Array], options: ReadOptions) -> 
         matrix = scipy.sparse.load_npz(path)
         getattr(matrix, "check_format", lambda: None)()  # or converting it could read out of bounds
         entries = matrix.tocoo()
-    except (ValueError, TypeError, KeyError, NotImplementedError, OSError) as error:
+    except (ValueError, TypeError, KeyError, AttributeError, ArithmeticError, NotImplementedError, OSError) as error:
         raise InputError(f"{path} is not a sound sparse matrix ({str(error)[:200]}): save it again") from error
     are_weights = entries.data.dtype.kind in "iuf" and bool((np.isfinite(entries.data) & (entries.data >= 0)).all())
     notes = ["a SciPy sparse matrix: entry (i, j) is an edge from node i to node j"]

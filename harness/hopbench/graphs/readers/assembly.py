@@ -10,6 +10,7 @@ import numpy as np
 
 from hopbench.errors import InputError, counted, listing, quote
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import require_one_precision
 from hopbench.graphs.parts import Parts
 from hopbench.graphs.readers.columns import choose_columns, names_in
 from hopbench.graphs.readers.draft import Draft
@@ -106,6 +107,7 @@ class Assembly:
 
 
 def _end_to_end(arrays: list[Array]) -> Array:
+    require_one_precision(arrays)
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 

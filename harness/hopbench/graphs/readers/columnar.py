@@ -30,7 +30,7 @@ class ColumnarTable:
             start = next(iter(blocks(range(shape[1]), _SAMPLE)), None) if self._count else None
             if start is None:
                 raise InputError(f"{path} is empty: it needs one row for each edge, with a source and a destination")
-            self.cells = [tuple(map(_as_cell, _comparable(column).to_pylist())) for column in start]
+            self.cells = list(map(_as_cells, start))
 
     def read(self, wanted: Sequence[int], bytes_a_row: int) -> Iterator[Rows]:
         meter, done = Meter(self.path, bytes_a_row), 0
@@ -64,8 +64,12 @@ def _comparable(values: Any) -> Any:
     return values.cast(pa.string()) if is_text or pa.types.is_time(kind) else values
 
 
-def _as_cell(value: object) -> str:
-    return "" if value is None else str(value)
+def _as_cells(values: Any) -> tuple[str, ...]:
+    """A column that Python cannot show may never be chosen, so that is no error yet."""
+    try:
+        return tuple("" if own is None else str(own) for own in _comparable(values).to_pylist())
+    except (pa.ArrowException, ValueError, OverflowError, LookupError):
+        return ("?",) * len(values)
 
 
 @contextmanager

@@ -59,10 +59,8 @@ def choose_columns(table: Table, options: ReadOptions) -> Roles:
     rest = [at for at in range(len(cells)) if at not in taken]
     if is_guessed := "src" not in columns:
         if len(rest) < 2:
-            flags = " and --".join(columns)
-            raise InputError(
-                f"{path} has {counted(len(cells), 'column')}, and an edge's ends need two besides --{flags}"
-            )
+            flags = f" besides --{' and --'.join(columns)}" * bool(columns)
+            raise InputError(f"{path} has {counted(len(cells), 'column')}, and an edge's ends need two{flags}")
         _refuse_slips(path, columns, names, options.layout)
         layout = "edges" if "relation" in columns else options.layout
         found = _guessed(path, names and [names[at] for at in rest], [cells[at] for at in rest], layout)

@@ -26,7 +26,7 @@ from hopbench.graphs.schema import EdgeType
 from hopbench.sections import Section, read_toml
 
 _OF_EDGES = [field.name for field in fields(ReadOptions) if field.name not in ("feature_width", "cache")]
-_OF_NODES = ["header", "text_ids", "separator", "decimal", "dates"]
+_OF_NODES = ["header", "text_ids", "separator", "comments", "decimal", "dates"]
 
 
 def find(path: Path, options: ReadOptions) -> Source | None:

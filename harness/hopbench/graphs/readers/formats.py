@@ -28,8 +28,10 @@ def find_files(paths: list[Path], options: ReadOptions) -> Source:
         (assembly := Assembly()).add_files(paths, options)
         return assembly.draft()
 
-    finders = _OF_FILES if len(paths) == 1 else ()
-    return next(filter(None, (find(paths[0], options) for find in finders)), Source(paths, read))
+    claim = next(filter(None, (find(path, options) for path in paths for find in _OF_FILES)), None)
+    if claim and len(paths) > 1:
+        raise InputError(f"{claim.inputs[0]} is no table of edges, and only those are joined: name one file")
+    return claim or Source(paths, read)
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -30,10 +30,12 @@ def open_table(path: Path, options: ReadOptions, names: Collection[str], fewest:
     start = first_bytes(path)
     if path.suffix.lower() in _PICKLES or start[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
         raise never_unpickled(path)
+    if options.layout == "metis":
+        raise InputError(f"{path} is read as a table here, and a METIS file only on its own: leave that layout out")
     if other := _OTHER_FORMATS.get(path.suffix.lower()):
         raise InputError(f"{path} is a {other} file, which hopbench does not read: export it as a CSV")
     if start.startswith((NPY, b"PAR1\x15")) or path.suffix.lower() == ".parquet":
-        if flags := [text for name, text in options.flags().items() if name in ("header", "separator")]:
+        if flags := [text for name, text in options.flags().items() if name in ("header", "separator", "comments")]:
             raise InputError(f"{path} is not text, so {flags[0].partition('=')[0]} does not apply: leave it out")
         return npy_table(path, options.layout) if start.startswith(NPY) else parquet_table(path)
     return DelimitedTable(path, options, names, fewest)

@@ -10,13 +10,16 @@ from pathlib import Path
 from hopbench.errors import InputError, listing, quote
 from hopbench.graphs.readers.lines import PADDING, line_error
 from hopbench.graphs.readers.names import plain_name, says_header
+from hopbench.graphs.readers.numbers import MONEY
 from hopbench.graphs.readers.options import SEPARATOR_NAMES, ReadOptions
 
 NUMBER = r"^[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
 MISSING = ("", "\\n", "na", "n/a", "nan", "null", "none")
 
 _MOST_TITLES = 10
+_AMOUNT = rf"[-+]?([{MONEY}] ?\d[\d.,]*|\d[\d.,]*\s?[{MONEY}]|\d{{1,3}}((,\d{{3}})+\.|(\.\d{{3}})+,)\d+)"
 
+Line = tuple[int, str]  # with its number
 Row = tuple[int, list[str]]  # a line number and its fields
 
 
@@ -25,6 +28,7 @@ class Layout:
     separator: str  # a space stands for any run of white space
     header: list[str]
     cells: list[tuple[str, ...]]  # the start of each column
+    header_line: int | None
     first_line: int  # of the data
     notes: tuple[str, ...]
 
@@ -50,12 +54,10 @@ def split_line(line: str, separator: str) -> list[str]:
 
 
 def detect_layout(
-    path: Path, sample: list[tuple[int, str]], options: ReadOptions, names: Collection[str], fewest: int
+    path: Path, sample: list[Line], comment: Line | None, options: ReadOptions, names: Collection[str], fewest: int
 ) -> Layout:
-    """`sample` is the first lines, without blanks and comments. A row that has one of `names` is the header."""
-    lines = [line for _, line in sample]
-    separator = options.separator or max(SEPARATOR_NAMES.values(), key=lambda candidate: _fit(lines, candidate))
-    separator = SEPARATOR_NAMES.get(separator, separator)
+    """`sample` is the first rows, and `comment` the one above them. A row that has one of `names` is the header."""
+    separator = _separator(path, [line for _, line in sample], options)
     rows = [(number, split_line(line, separator)) for number, line in sample]
     width = _usual_width([fields for _, fields in rows])
     if width < fewest:
@@ -63,6 +65,8 @@ def detect_layout(
         raise line_error(path, rows[0][0], f"{problem}: separate them by commas, or give --separator")
 
     wanted = set(map(plain_name, names))
+    if options.header is not False:
+        rows = _with_header_in_line(rows, comment and (comment[0], split_line(comment[1], separator)), width, wanted)
     named = (
         at
         for at, (_, fields) in enumerate(rows[: _MOST_TITLES + 1])
@@ -88,11 +92,43 @@ def detect_layout(
         notes.append(f"line {header[0]} is a header: {listing(header[1])}")
     else:
         notes.append("no header" + ("" if options.header is False else " (--header says that there is one)"))
-    return Layout(separator, header[1] if header else [], cells, data[0][0], tuple(notes))
+    return Layout(separator, header[1] if header else [], cells, header and header[0], data[0][0], tuple(notes))
+
+
+def _separator(path: Path, lines: list[str], options: ReadOptions) -> str:
+    if options.separator:
+        return SEPARATOR_NAMES.get(options.separator, options.separator)
+    fits = {candidate: _fit(lines, candidate) for candidate in SEPARATOR_NAMES.values()}
+    if (best := max(fits, key=fits.__getitem__)) != "," or fits[" "] != fits[","]:
+        return best
+    if not all(re.fullmatch(r"[^,]+ [^,]+ [-+]?\d+,\d+", line) for line in lines[1:] or lines):
+        return best
+    if options.decimal != "comma":
+        raise InputError(
+            f"the comma in {quote(lines[-1])} of {path} may be a decimal one: give --separator space or comma"
+        )
+    return " "
+
+
+def _with_header_in_line(rows: list[Row], comment: Row | None, width: int, wanted: set[str]) -> list[Row]:
+    """A header may be written as a comment. It may lack a name for R's row names, or for an empty last column."""
+
+    def is_header(fields: list[str]) -> bool:
+        return says_header(fields) or bool(wanted & set(map(plain_name, fields)))
+
+    first = next((at for at, (_, fields) in enumerate(rows) if len(fields) == width), 0)
+    if is_header(rows[first][1]):
+        return rows
+    if comment and not first and len(comment[1]) == width and is_header(comment[1]):
+        return [comment, *rows]
+    if not (first and len(fields := rows[first - 1][1]) == width - 1 and is_header(fields)):
+        return rows
+    ends_empty = not any(own[-1] for _, own in rows[first:] if len(own) == width)
+    return [*rows[: first - 1], (rows[first - 1][0], [*fields, ""] if ends_empty else ["", *fields]), *rows[first:]]
 
 
 def _is_number(field: str) -> bool:
-    return re.match(NUMBER, field) is not None
+    return re.match(NUMBER, field) is not None or re.fullmatch(_AMOUNT, field) is not None
 
 
 def mostly_numbers(fields: tuple[str, ...] | list[str]) -> bool:
@@ -150,4 +186,5 @@ def _preamble(rows: list[Row], width: int, has_header: bool | None) -> tuple[lis
     if header is not None:
         return rows[:header], rows[header]
     # Among text ids, an odd first row could as well be a broken edge, so it is left to be an error.
-    return rows[:at] if numeric else [], None
+    is_safe = 0 in numeric or (numeric and all(sum(map(bool, fields)) < 2 for _, fields in rows[:at]))
+    return rows[:at] if is_safe else [], None

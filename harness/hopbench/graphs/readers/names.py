@@ -19,7 +19,7 @@ _PAIRS = (
 )
 _ID_WORDS = {"node", "vertex", "entity", "id", "name", "index", "idx"}
 _VALUE_WORDS = {
-    *("time", "timestamp", "ts", "date", "datetime", "day", "month", "year", "when"),
+    *("time", "timestamp", "ts", "date", "datetime", "day", "month", "year", "when", "created", "updated"),
     *("weight", "rating", "score", "amount", "count", "value", "label"),
 }
 _RELATION = re.compile(r"(rel|relation|relationship|predicate|etype|edgetype)(id|name|type)?")

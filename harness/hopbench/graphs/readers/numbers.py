@@ -21,7 +21,7 @@ _SPELLINGS = {
     name: rf"^[-+]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
     for name, mark, group in (("point", ".", ",'’ \u00a0\u202f"), ("comma", ",", ".'’ \u00a0\u202f"))  # noqa: RUF001
 }
-_MONEY = "$€£¥₹"
+MONEY = "$€£¥₹"
 
 
 def refuse_first(bad: Array, column: Any, what: str, problem: str, blame: Blame) -> None:
@@ -56,7 +56,7 @@ def as_numbers(
 def _spelled(column: Any, what: str, blame: Blame, decimal: str | None, exact: bool, kind: str) -> Array:
     """With either decimal mark, thousands marks, and one currency's sign."""
     text = pc.replace_substring(column, "\u2212", "-")
-    if sign := next((own for own in _MONEY if own in text[0].as_py()), None):
+    if sign := next((own for own in MONEY if own in text[0].as_py()), None):
         text = pc.replace_substring_regex(text, rf"^([-+]?)[{sign}]\pZ?|\pZ?[{sign}]$", r"\1")
     fits = {name: matching(text, pattern) for name, pattern in _SPELLINGS.items()}
     refuse_first(~(fits["point"] | fits["comma"]), column, what, f"is not {kind}: mend the row", blame)

@@ -40,7 +40,8 @@ def _source(raw: Path, options: ReadOptions, read: Any) -> Source:
         found.notes[:0] = ["an OGB raw folder, whose splits are not used", *doubt]
         return found
 
-    return Source(sorted(path for path in raw.rglob("*") if path.name.endswith((".csv", ".csv.gz", ".npz"))), draft)
+    inputs = (*raw.glob("*"), *raw.glob("*/*/*"))  # rglob would not follow a link to a folder
+    return Source(sorted(path for path in inputs if path.name.endswith((".csv", ".csv.gz", ".npz"))), draft)
 
 
 def _file(folder: Path, name: str) -> Path:

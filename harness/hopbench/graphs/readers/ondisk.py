@@ -25,10 +25,12 @@ def find(path: Path, options: ReadOptions) -> Source | None:
     import yaml
 
     options.allow_general_and(("weight", "time"), f"{path.parent} is an OnDiskDataset")
+    text = read_settings(path)
     try:
-        top = Section(yaml.safe_load(read_settings(path)), path)
-    except (yaml.YAMLError, RecursionError) as error:
+        values = yaml.safe_load(text)
+    except (yaml.YAMLError, RecursionError, ValueError, LookupError, AttributeError) as error:
         raise InputError(f"{path} is not plain YAML: {' '.join(str(error).split())[:300]}") from None
+    top = Section(values, path)
     if "graph_topology" in top.values:
         raise top.error(
             "this graph is preprocessed, and so a pickle, which hopbench never opens: name the folder above"

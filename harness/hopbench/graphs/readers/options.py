@@ -9,6 +9,7 @@ LAYOUTS = ("edges", "triples", "metis")
 SEPARATOR_NAMES = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 _CHOICES = {"layout": LAYOUTS, "decimal": ("point", "comma"), "dates": ("day-first", "month-first")}
 _COLUMNS = ("src", "dst", "relation", "weight", "time")
+_SWITCHES = ("header", "comments", "text_ids", "undirected", "cache")
 # These apply to a graph from any format.
 _GENERAL = ("undirected", "feature_width", "cache")
 
@@ -31,6 +32,7 @@ class ReadOptions:
     dst_type: str | None = None
     undirected: bool = False
     separator: str | None = None
+    comments: bool | None = None
     decimal: str | None = None
     dates: str | None = None
     feature_width: int | None = None
@@ -40,8 +42,9 @@ class ReadOptions:
         for name, choices in _CHOICES.items():
             if (given := getattr(self, name)) is not None:
                 one_of(flag_name(name), given, choices)
-        for name in ("text_ids", "undirected", "cache", *["header"] * (self.header is not None)):
-            flag(name, getattr(self, name))
+        for name in _SWITCHES:
+            if (given := getattr(self, name)) is not None or name not in ("header", "comments"):
+                flag(name, given)
         for first, second in (("src", "dst"), ("src_type", "dst_type")):
             if (getattr(self, first) is None) != (getattr(self, second) is None):
                 raise InputError(f"{flag_name(first)} and {flag_name(second)} go together: give both")
@@ -67,7 +70,7 @@ class ReadOptions:
         made = {}
         for field in fields(ReadOptions):
             if (value := getattr(self, field.name)) != field.default:
-                is_switch = field.name in ("header", "text_ids", "undirected", "cache")
+                is_switch = field.name in _SWITCHES
                 word = flag_name(field.name if value or not is_switch else f"no_{field.name}")
                 made[field.name] = word if is_switch else f"{word}={value}"
         return made
