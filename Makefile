@@ -22,7 +22,7 @@ test-commands: $(READY)  ## run the commands end to end, on native and on faulty
 	$(BIN)/pytest tests/commands --numprocesses 2 --dist worksteal -p no:benchmark
 
 test-ranks: $(READY)  ## test sharding and partitions on real ranks, on loopback
-	$(BIN)/pytest tests/ranks -p no:benchmark
+	$(BIN)/pytest tests/ranks --numprocesses 2 --dist loadfile -p no:benchmark
 
 test-hosts: $(READY)  ## run torchrun on two hosts: private network namespaces, joined by a veth pair
 	$(BIN)/python -m tools.hosts

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import hopbench as hb
+from support.depth import QUICK
 
 with suppress(ImportError):  # tests/cuda does without it
     from hypothesis import HealthCheck, settings
@@ -14,7 +15,7 @@ with suppress(ImportError):  # tests/cuda does without it
         derandomize=True,
         deadline=None,
         database=None,
-        max_examples=150,
+        max_examples=60 if QUICK else 150,
         suppress_health_check=list(HealthCheck),
     )
     settings.load_profile("seeded")

@@ -18,7 +18,7 @@ from hopbench.running.trial import Trial
 from hopbench.running.waves import plan_waves, run_wave
 from hopbench.tuning.problem import Problem
 
-GRAPHS = ("arxiv-like", "mag-like@0.1", "reddit-like@0.02")
+GRAPHS = ("arxiv-like@0.1", "mag-like@0.01", "reddit-like@0.01")
 _RIVALS, _ROUNDS, _SECONDS = 4, 20, 6.0
 
 

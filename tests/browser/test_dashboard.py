@@ -184,6 +184,7 @@ def test_a_hazard_is_a_row_whose_details_have_the_diagnosis(visit, tmp_path):
     page.locator("#hazards .failed").click()
     for shown in ("dgl, hazard leaks", "The fork server passes", "Pack the small graphs", f"{text}: failed"):
         expect(page.locator("dialog")).to_contain_text(shown)
+    page.keyboard.press("Escape")
     assert [row["hazard"] for row in exported(page)] == ["leaks"] * 2
 
 

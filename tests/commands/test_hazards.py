@@ -10,9 +10,23 @@ from hopbench.hazards.catalogue import HAZARDS
 from hopbench.processes.namespaces import no_namespace
 from hopbench.sampling.site import has_driver
 from support.commands import FAULTY, HOPBENCH, cells_of, hopbench
+from support.depth import QUICK, thorough
 from support.processes import eventually, gone
 
 
+@pytest.mark.skipif(not QUICK, reason="the next test has every case")
+@pytest.mark.timeout(1200)
+def test_native_meets_a_case_of_each_kind(tmp_path):
+    cases = "nested-spawn/typed,small-shm/2mb-fork,eval-after-train/huge-size,small-graphs/300-forkserver"
+    cases += ",untyped-seeds/untyped,worker-killed/once-fork,worker-stalled/stopped"
+    cases += ",parent-killed/fork,leaks/held,rank-killed/partitioned"
+    done = hopbench(
+        "hazards", "--backend=native", f"--hazard={cases}", "--strict", "--limit=600", "--out=h.json", cwd=tmp_path
+    )
+    assert (done.returncode, len(cells_of(tmp_path / "h.json"))) == (0, 10), done.stdout + done.stderr
+
+
+@thorough
 @pytest.mark.timeout(1200)
 def test_native_meets_every_expected_outcome(tmp_path):
     done = hopbench("hazards", "--backend=native", "--strict", "--limit=600", "--out=h.json", cwd=tmp_path)

@@ -12,6 +12,7 @@ from hopbench.running.contenders import default_python
 from hopbench.running.environment import packages_folder
 from hopkernels.cache import cache_folder
 from support.commands import BRIEF, cells_of, hopbench, side_by_side
+from support.depth import QUICK, thorough
 
 GRAPHS = ("arxiv-like@0.02", "mag-like@0.005")
 KERNELS = {"pyg-lib": "pyg-lib", "torch-sparse": "torch-sparse", "graphbolt": "FusedCSCSamplingGraph"}
@@ -21,8 +22,8 @@ KERNELS = {"pyg-lib": "pyg-lib", "torch-sparse": "torch-sparse", "graphbolt": "F
 def cells(tmp_path_factory):
     flags = ["--batch-size=256", "--batches=8", "--rounds=1", "--seconds=0.05"]
     commands = [
-        ["run", f"--graph={GRAPHS[0]}", "--workers=1", "--start-method=fork,forkserver", *flags],
-        ["run", f"--graph={GRAPHS[1]}", "--level=loader", "--start-method=spawn", *flags],
+        ["run", f"--graph={GRAPHS[0]}", "--workers=1", f"--start-method=fork{',forkserver' * (not QUICK)}", *flags],
+        ["run", f"--graph={GRAPHS[1]}", "--level=loader", "--start-method=spawn", *["--workers=1"] * QUICK, *flags],
     ]
     return side_by_side(commands, tmp_path_factory.mktemp("run"))
 
@@ -31,7 +32,7 @@ def cells(tmp_path_factory):
 @pytest.mark.parametrize("backend", PEERS)
 def test_every_setup_is_timed_on_equal_work(cells, backend):
     own = [cell for cell in cells if cell["backend"] == backend]
-    assert [cell["start_method"] for cell in own] == [None, "fork", "forkserver", None, "spawn"]
+    assert [cell["start_method"] for cell in own] == [None, "fork", *["forkserver", None] * (not QUICK), "spawn"]
     for cell in own:
         expected = ("wrong", "distribution") if backend == "torch-sparse" else ("ok", "")
         # How far pyg-lib's defect on typed graphs reaches depends on how its threads share the edge types.
@@ -109,6 +110,7 @@ def test_the_int32_defect_in_the_docs_reproduces():
     assert under_peer("dgl", script) == ["True", "False"]
 
 
+@thorough
 @pytest.mark.parametrize("name", ["Dgl", "GraphBolt"])
 def test_a_run_finds_the_shared_stream_when_the_remedy_is_left_out(tmp_path, name):
     (tmp_path / "plain.py").write_text(f"""

@@ -7,6 +7,7 @@ import pytest
 
 from hopbench.conformance.suite import CHECKS
 from support.commands import side_by_side
+from support.depth import QUICK
 
 BAD_IDS = {"huge-id", "id-past-end", "negative-id"}
 DEFECTS = {
@@ -32,10 +33,11 @@ def found(tmp_path_factory):
     # Native gets just those checks, since `make test` runs all its others.
     slow = [check.name for check in CHECKS if check.name.endswith(("-spawn", "-forkserver"))]
     quick = [check.name for check in CHECKS if check.name not in slow]
-    commands = [
-        ["check", f"--backend={name}", f"--check={','.join(slow if name == 'native' else quick)}"]
-        for name in reversed(DEFECTS)
-    ]
+    chosen = {name: slow if name == "native" else quick for name in reversed(DEFECTS)}
+    if QUICK:
+        others = {"repeated-seeds", "worker-counts", "neighbours"}
+        chosen = {name: sorted(DEFECTS[name] | others) if DEFECTS[name] else slow[:2] for name in chosen}
+    commands = [["check", f"--backend={name}", f"--check={','.join(own)}"] for name, own in chosen.items()]
     return {(cell["backend"], cell["check"]): cell for cell in side_by_side(commands, tmp_path_factory.mktemp("check"))}
 
 

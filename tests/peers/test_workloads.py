@@ -21,6 +21,7 @@ from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.workloads import WORKLOADS
 from support import measuring
+from support.depth import thorough
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OF_ALL = {"links", "inference", "training"}
@@ -95,6 +96,7 @@ def test_graphs_come_from_dgl_and_batches_go_to_its_blocks(tmp_path):
     assert printed.splitlines() == ["True", "True True", "7.0", "True 2", "2 True"]
 
 
+@thorough
 def test_the_examples_learn_as_well_as_they_do_on_pygs_loaders():
     code = """if True:
         import json, pathlib, sys, torch

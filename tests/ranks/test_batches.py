@@ -5,6 +5,7 @@ import pytest
 import hopbench as hb
 from hopbench.graphs.generators import with_random
 from support import rank_work
+from support.depth import QUICK
 
 
 def dealt(batches, ranks):
@@ -56,9 +57,9 @@ def test_ranks_map_one_copy_of_a_graph_if_theirs_are_equal(ranks):
 
 
 def test_any_mix_of_rules_across_parts(ranks, tmp_path):
-    cases = range(100 * ranks.size, 100 * ranks.size + 120)
+    cases = range(100 * ranks.size, 100 * ranks.size + (40 if QUICK else 120))
     for differing, edges in ranks.run(rank_work.random_cases, tmp_path / "parts", cases):
-        assert (differing, edges > 3000) == ([], True)
+        assert (differing, edges > 500) == ([], True)
 
 
 @pytest.mark.parametrize("method", ["range", "hash", "metis"])

@@ -12,6 +12,7 @@ from hopbench.backends.layers import Layer, join_layers
 from hopbench.backends.peer_sampler import follow_owners
 from hopbench.backends.translation import Given
 from hopbench.errors import NoDeviceError
+from hopbench.ranks.group import Group
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.placement import HOST, PINNED, PLACEMENTS
 
@@ -116,13 +117,16 @@ class GraphBoltSampler(DglSampler):
     def loader(self, seeds: Given) -> Iterable[Any]:
         import dgl.graphbolt as gb
 
+        from hopbench.backends.graphbolt_items import OwnItemSampler
+
         if self.setup.workers:
             multiprocessing.set_start_method(self.setup.start_method, force=True)  # it has no argument for this
         warnings.filterwarnings("ignore", "Unknown item name 'timestamp'")  # though its temporal sampler asks for it
         typed = self.graph.typed
         sets = {name: gb.ItemSet(tuple(own.values()), names=tuple(own)) for name, own in self._columns(seeds).items()}
         items = gb.HeteroItemSet(sets) if typed and not seeds.untyped else sets.popitem()[1]
-        pipeline = (gb.DistributedItemSampler if self.setup.shard else gb.ItemSampler)(items, self.setup.batch_size)
+        plain = OwnItemSampler if Group.current().size > 1 else gb.ItemSampler
+        pipeline = (gb.DistributedItemSampler if self.setup.shard else plain)(items, self.setup.batch_size)
         if self.setup.tuned and self.setup.workers:
             pipeline = pipeline.transform(_SeedEachWorker())
         place = self.setup.place
