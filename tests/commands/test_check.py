@@ -7,8 +7,10 @@ import sys
 import pytest
 
 from support.commands import BRIEF, BROKEN, FAULTY, cells_of, hopbench
+from support.depth import thorough
 
 
+@thorough
 def test_findings_are_kept_apart_shown_in_full_and_can_be_rerun(tmp_path):
     checks = "--check=no-seeds,repeated-seeds,thread-counts,huge-id"
     backends = f"--backend={BROKEN}:Excused,{FAULTY}:Raises@mine,dgl"

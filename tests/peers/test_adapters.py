@@ -94,6 +94,7 @@ def test_the_code_for_a_gpu_gives_right_batches_when_its_device_is_the_cpu(backe
     assert under_peer(backend, code) == ["[]"] * (2 if backend == "pyg-lib" else 4)
 
 
+@thorough
 def test_two_interpreters_of_one_peer_are_compared(tmp_path):
     backends = (
         f"--backend=dgl@old={default_python('dgl')},dgl@new={default_python('dgl')},dgl={default_python('pyg-lib')}"

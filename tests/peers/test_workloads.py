@@ -21,7 +21,7 @@ from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.workloads import WORKLOADS
 from support import measuring
-from support.depth import thorough
+from support.depth import QUICK, thorough
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OF_ALL = {"links", "inference", "training"}
@@ -40,7 +40,7 @@ def run_under(python, *arguments, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("backend", PEERS)
+@pytest.mark.parametrize("backend", ["pyg-lib", "dgl"] if QUICK else PEERS)
 def test_each_workload_of_a_peer_is_equal_work_from_forked_workers(backend):
     common = {"backends": ("native", backend), "levels": ("loader",), "workers": (1,), "start_methods": ("fork",)}
     common |= {"fanouts": (4, 3), "batch_size": 256, "batches": 4, "frontiers": (backend_class(backend).frontiers[0],)}
