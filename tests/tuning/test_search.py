@@ -96,3 +96,10 @@ def test_a_winner_that_outgrows_the_cap_gives_way_to_one_that_was_checked(tuned)
     for cap in range(1100, 20_000, 1000):
         advice, _ = tuned(valley, cap=cap, growth=1000)
         assert (advice["best"], advice["backends"][0]["fate"] == "over the memory cap") == ("native", False)
+
+
+def test_one_thread_is_tried_even_if_the_default_is_wrong(tuned):
+    def flat(cell):
+        return 30 if cell.workers or cell.threads > 1 else 10
+
+    assert setup(tuned(flat, is_wrong=lambda cell: cell.defaults or cell.threads > 1)[0]) == (0, None, 1)

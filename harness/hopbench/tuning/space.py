@@ -50,6 +50,7 @@ class Space:
         if self._is_ours or workers:  # a framework's default is this already
             yield self._at(place, 0, self._cores)
         if workers:
+            yield self._at(place, 0)  # the default's threads may have been wrong, or slower than one
             # Our threads are each worker's. A framework's workers have one each, and these are the consumer's.
             yield self._at(place, workers, self._cores // workers if self._is_ours else self._cores, cell.start_method)
             yield from (self._at(place, workers, cell.threads, method) for method in methods)
