@@ -17,6 +17,7 @@ from hopbench.running.contenders import Contender
 from hopbench.running.trial import Trial
 from hopbench.running.waves import plan_waves, run_wave
 from hopbench.tuning.problem import Problem
+from hopbench.tuning.space import epoch_length
 
 GRAPHS = ("arxiv-like@0.1", "mag-like@0.01", "reddit-like@0.01")
 _RIVALS, _ROUNDS, _SECONDS = 4, 20, 6.0
@@ -26,7 +27,7 @@ def every_setup(problem: Problem, contender: Contender) -> list[Cell]:
     cell, counts = problem.cell_of(contender), range(1, int(usable_cores()) + 1)
     crews = [(0, None), *((workers, method) for workers in counts for method in contender.start_methods)]
     return [
-        replace(cell, workers=workers, start_method=method, threads=threads, batches=max(8, 4 * workers))
+        replace(cell, workers=workers, start_method=method, threads=threads, batches=epoch_length(workers))
         for workers, method in crews
         for threads in (counts if contender.our_loader or not workers else [1])
     ]
@@ -49,7 +50,7 @@ def judge(graph: str) -> None:
     swept = measured(problem, plan_waves(cells), 3, 1.0)
     names = ("backend", "frontier", "workers", "start_method", "threads", "defaults")
     pick = replace(cells[0], **{name: advice["backends"][0][name] for name in names})
-    pick = replace(pick, batches=max(8, 4 * pick.workers))
+    pick = replace(pick, batches=epoch_length(pick.workers))
     final = measured(problem, [list({pick, *map(Cell.from_json, swept[:_RIVALS])})], _ROUNDS, _SECONDS)
     (ours,) = (own for own in final if Cell.from_json(own) == pick)
     ratio = ratio_of_rounds(ours["rounds"], final[0]["rounds"], paired=True)

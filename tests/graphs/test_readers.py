@@ -4,6 +4,7 @@ import lzma
 import os
 import pickle
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ import hopbench as hb
 from hopbench.graphs.load import load
 from hopbench.graphs.readers import delimited, ids, lines
 from hopbench.graphs.readers.options import ReadOptions
+from hopkernels.cpu.intern import Interner
 
 NUMBERS = [(30, 10), (10, 200), (30, 10), (200, 200)]
 CLEAN = "30,10\n10,200\n30,10\n200,200\n"
@@ -289,3 +291,12 @@ def test_ids_of_any_width_map_back_exactly_across_blocks(tmp_path_factory, pairs
     pairs = [tuple(map(str if as_text else int, pair)) for pair in pairs]
     assert graph.original_ids().tolist() == sorted({end for pair in pairs for end in pair})
     assert list(zip(*(graph.original_ids()[end].tolist() for end in graph.edges()), strict=True)) == pairs
+
+
+@given(st.lists(st.lists(st.binary(max_size=3) | st.sampled_from([b"a" * 40, b"a" * 41]), min_size=1), min_size=1))
+def test_strings_are_numbered_by_first_appearance_as_the_table_grows(blocks):
+    interner, numbers = Interner(), {}
+    for block in blocks:
+        found = interner.add(np.frombuffer(b"".join(block), np.uint8), np.cumsum([0, *map(len, block)]))
+        assert found.tolist() == [numbers.setdefault(own, len(numbers)) for own in block]
+    assert interner.data[: interner.bounds[interner.count]].tobytes() == b"".join(numbers)

@@ -1,6 +1,7 @@
 """The peers' pinned environments: what is in each, and where it is. PyG and DGL need different torch versions."""
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,3 +105,9 @@ def installed_for(backend: str, cuda: bool = False) -> Environment | None:
 
 def install_command(backend: str) -> str:
     return f"hopbench peers install {home_of(backend)}"
+
+
+def left_out(backends: Collection[str]) -> list[str]:
+    """A note on the peers that are not among these, if there are some."""
+    absent = [name for name in PEERS if name not in backends]
+    return [f"left out: {', '.join(absent)}. To compare with them: hopbench peers install"] * bool(absent)

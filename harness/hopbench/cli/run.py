@@ -124,7 +124,7 @@ def run(
 
 
 def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bool, strict: bool) -> None:
-    from hopbench.backends.environments import PEERS
+    from hopbench.backends.environments import left_out
     from hopbench.records.record import Record
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
@@ -155,12 +155,8 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
                 record.save(path)  # so that a bad --out is refused before anything else is said
         for name, notes in current.notes.items():
             say(stderr, f"{name}: {'; '.join(notes)}", "dim")
-        if (
-            "backends" not in flags
-            and not resume
-            and (absent := [name for name in PEERS if name not in matrix.backends])
-        ):
-            say(stderr, f"left out: {', '.join(absent)}. To compare with them: hopbench peers install", "dim")
+        for note in [] if "backends" in flags or resume else left_out(matrix.backends):
+            say(stderr, note, "dim")
         total = len(current.cells)
         results = current.results(path, lambda doing, cell: status(f"{cell_phrase(vars(cell))}: {doing}"))
         try:

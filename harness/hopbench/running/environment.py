@@ -9,7 +9,7 @@ from pathlib import Path
 
 import hopbench
 import hopkernels
-from hopbench.errors import InputError
+from hopbench.files import unwritable_cache
 from hopbench.processes.channel import Message
 from hopbench.processes.supervisor import Child, ChildLostError, Patience
 from hopkernels.cache import CACHE_VARIABLE, cache_folder
@@ -28,9 +28,7 @@ def packages_folder() -> Path:
             with suppress(FileExistsError):
                 (folder / package.name).symlink_to(package)
     except OSError as error:
-        raise InputError(
-            f"cannot write to the cache folder {folder.parent} ({error.strerror}): set {CACHE_VARIABLE} to another"
-        ) from error
+        raise unwritable_cache(folder.parent, error) from error
     return folder
 
 

@@ -15,7 +15,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hopbench.backends.environments import SNAPSHOT, Environment
-from hopbench.errors import HopbenchError, InputError, ResourceError
+from hopbench.errors import HopbenchError, ResourceError
+from hopbench.files import unwritable_cache
 from hopbench.processes.limits import format_bytes
 from hopbench.processes.supervisor import Child, ChildLostError, Patience
 from hopbench.running.environment import ask_child
@@ -111,8 +112,7 @@ def _locked(environment: Environment) -> Iterator[None]:
             _log.info("waiting for another process that is installing or removing %s", environment.name)
             lock.acquire()
     except OSError as error:
-        problem = f"cannot write to {environment.folder.parent} ({error.strerror})"
-        raise InputError(f"{problem}: set {CACHE_VARIABLE} to another folder") from error
+        raise unwritable_cache(environment.folder.parent, error) from error
     try:
         yield
     finally:

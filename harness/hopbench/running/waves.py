@@ -51,6 +51,11 @@ def run_wave(
             yield from _Wave(children, status).run(waiting, rounds, seconds, turn)
 
 
+def room_for(largest: int) -> int:
+    """The free memory to ask for before another cell starts: it may be three times the `largest` so far."""
+    return 3 * largest + _INTERPRETER_BYTES
+
+
 def _least_memory() -> int:
     """Under torchrun, every machine must take the same steps."""
     return int(min(everyones(available_memory())))
@@ -107,9 +112,8 @@ class _Wave:
             yield from self._step(trial, "setting up", lambda trial: trial.start())
 
     def _has_room(self) -> bool:
-        """Whether a cell three times as large as the largest so far would fit."""
         largest = max(map(_size, self._live), default=0)
-        return not largest or _least_memory() > 3 * largest + (1 << 30)
+        return not largest or _least_memory() > room_for(largest)
 
     def _step(self, trial: Trial, doing: str, action: Callable[[Trial], Result | None]) -> Iterator[Ended]:
         self._status(doing, trial.cell)

@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from hopbench.doctor.needs import needs_of
+from hopbench.processes.limits import format_bytes
 from hopbench.records.statistics import Ratio
 from hopbench.running.contenders import Contender
 from hopbench.tuning.attempt import OUT_OF_TIME, OVER_THE_CAP, TIED, Attempt
 from hopbench.tuning.code import loader_code
-from hopbench.tuning.search import AS_GOOD, Search
-from hopbench.tuning.space import cost
+from hopbench.tuning.search import Search, put_cheapest_first
 
 
 def advise(search: Search) -> dict[str, Any]:
@@ -17,8 +17,7 @@ def advise(search: Search) -> dict[str, Any]:
     problem, cell = search.problem, search.problem.cell
     ranking = sorted(search.winners.values(), key=lambda own: own.seconds(search.finals))
     if cell.step_ms and ranking:
-        equals = [own for own in ranking if own.against(ranking[0]).value <= AS_GOOD]
-        ranking.sort(key=lambda own: cost(own.cell) if own in equals else (1 << 30,))
+        put_cheapest_first(ranking)
     contenders = {own.label: own for own in problem.contenders}
     # Ours under another's frontier rule is there to be compared with, so it follows ours under its own.
     for twin in [own for own in ranking if own.cell.frontier != contenders[own.cell.backend].frontiers[0]]:
@@ -104,6 +103,6 @@ def _why_none(search: Search, contender: Contender) -> str:
     if problem.is_spare(contender) and all(each.fate == OUT_OF_TIME for each in own):
         return f"{OUT_OF_TIME}: it gets only what pyg-lib and the others leave, unless --backend names it alone"
     if large := [each.trial.usage.memory for each in own if each.fate == OVER_THE_CAP]:
-        return f"{OVER_THE_CAP}: its leanest set-up took {min(large) / 1e6:,.0f} MB"
+        return f"{OVER_THE_CAP}: its leanest set-up took {format_bytes(min(large))}"
     alone = ", or name it alone in --backend" * (len(problem.contenders) > 1)
     return "interrupted" if search.was_interrupted else f"{OUT_OF_TIME}: raise --budget{alone}"

@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from hopbench.backends.base import needs_of
-from hopbench.backends.environments import PEERS
-from hopbench.backends.registry import USUAL
+from hopbench.backends.environments import left_out
 from hopbench.errors import InputError
 from hopbench.running.cell import Cell
-from hopbench.running.contenders import Contender, default_python, resolve_all
+from hopbench.running.contenders import Contender, resolve_all
 from hopbench.running.environment import packages_folder
 from hopbench.running.gpu import surely_no_device
 from hopbench.running.matrix import Matrix
@@ -23,13 +22,12 @@ class Problem:
     def __init__(self, flags: dict[str, Any]) -> None:
         # Batches that reach a GPU are other work than those that do not, so the two are not compared unless asked.
         placements = tuple(name for name, own in PLACEMENTS.items() if own.uses_gpu == has_driver())
-        usual = {"backends": tuple(filter(default_python, USUAL)), "placements": placements}
-        self.matrix = matrix = Matrix.from_flags(None, {}, usual | flags | {"levels": ("loader",)})
+        self.matrix = matrix = Matrix.from_flags(None, {}, {"placements": placements} | flags | {"levels": ("loader",)})
         for placement in matrix.placements:
             if PLACEMENTS[placement].uses_gpu and not has_driver():  # interpreted kernels have no time
                 raise InputError(f"--placement {placement}: {surely_no_device(placement) or NO_DEVICE}. Use cpu")
         contenders = resolve_all(matrix.backends, matrix.patience, matrix.placements)
-        self.contenders = list(contenders.values())
+        self.contenders = list(contenders.values())  # `is_spare` reads it
         self.contenders = sorted(self.contenders, key=lambda own: (own.name != "native", self.is_spare(own)))
         ((self.name, self.loaded),) = matrix.load_graphs().items()
         self.graph = self.loaded.graph
@@ -41,13 +39,16 @@ class Problem:
             self.notes.append(
                 "the graph has no features, and gathering them is much of a loader's work: see --feature-width"
             )
-        if "backends" not in flags and (absent := [name for name in PEERS if name not in matrix.backends]):
-            self.notes.append(f"left out: {', '.join(absent)}. To compare with them: hopbench peers install")
+        self.notes += [] if "backends" in flags else left_out(matrix.backends)
 
     def is_spare(self, contender: Contender) -> bool:
         """Whether it gets only the time that others leave. PyG itself uses torch-sparse only if it lacks pyg-lib."""
         has_pyg_lib = any(own.name == "pyg-lib" and not own.absent for own in self.contenders)
         return bool(contender.absent) or (contender.name == "torch-sparse" and has_pyg_lib)
+
+    def share_of(self, contender: Contender) -> int:
+        """Of the budget. Our loader has twice the set-ups of a framework's, since its workers may be threads too."""
+        return 0 if self.is_spare(contender) else 1 + contender.our_loader
 
     def cell_of(self, contender: Contender) -> Cell:
         """Under the backend's own frontier rule. Its set-up is still to be chosen."""

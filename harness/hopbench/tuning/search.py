@@ -12,6 +12,7 @@ from hopbench.processes.limits import available_memory, usable_cores
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import Contender
 from hopbench.running.trial import Status, Trial, compile_kernels
+from hopbench.running.waves import room_for
 from hopbench.tuning.attempt import OUT_OF_TIME, OVER_THE_CAP, SLOWER, TIED, Attempt
 from hopbench.tuning.problem import Problem
 from hopbench.tuning.space import Space, cost
@@ -22,14 +23,19 @@ _MOST_ROUNDS, _FINAL_ROUNDS = 8, 6
 _HOPELESS = (1.8, 1.35, 1.2)
 _FINAL_SHARE = 0.12
 # Beside a model, a set-up within this of the fastest is as good, and one that waits this share of a step keeps up.
-AS_GOOD, KEEPS_UP = 1.03, 0.05
+_AS_GOOD, _KEEPS_UP = 1.03, 0.05
 # A backend that is wrong in this many set-ups, and right in none, is not tried further.
 _MOST_WRONG = 2
-_SPARE_BYTES = 1 << 30
 
 
 class _OutOfTimeError(Exception):
     pass
+
+
+def put_cheapest_first(ranking: list[Attempt]) -> None:
+    """Beside a model: of those that are as good as the first, the one that takes the least comes first."""
+    equals = [own for own in ranking if own.against(ranking[0]).value <= _AS_GOOD]
+    ranking.sort(key=lambda own: cost(own.cell) if own in equals else (1 << 30,))
 
 
 class Search:
@@ -53,8 +59,9 @@ class Search:
         try:
             with suppress(_OutOfTimeError):
                 for done, contender in enumerate(contenders):
-                    shares = max(1, sum(not self.problem.is_spare(own) for own in contenders[done:]))
-                    self._explore(contender, (now := time.monotonic()) + (self._end - now) / shares)
+                    own, *later = map(self.problem.share_of, contenders[done:])
+                    share = own / (own + sum(later)) if own else 1
+                    self._explore(contender, (now := time.monotonic()) + (self._end - now) * share)
             self._end = self._last_end
             self._drop_unfinished()
             with suppress(_OutOfTimeError):
@@ -154,7 +161,7 @@ class Search:
     @staticmethod
     def keeps_up(attempt: Attempt) -> bool:
         """Whether the model is the bottleneck."""
-        return attempt.steady_wait() < KEEPS_UP * attempt.cell.step_ms / 1e3
+        return attempt.steady_wait() < _KEEPS_UP * attempt.cell.step_ms / 1e3
 
     def _admit(self, cells: Sequence[Cell], contender: Contender) -> list[Attempt]:
         """Their children import side by side, and then start in turn."""
@@ -171,7 +178,7 @@ class Search:
     def _make_room(self, backend: str) -> None:
         """Other backends' children go, defaults first. Their rounds stand, and they miss the final."""
         sizes = [own.trial.usage.private + own.trial.usage.shared for own in self.attempts]
-        needed = 3 * max(*sizes, self.problem.graph.nbytes) + _SPARE_BYTES
+        needed = room_for(max(*sizes, self.problem.graph.nbytes))
         idle = [own for own in self.attempts if own.is_alive and own.cell.backend != backend]
         for attempt in sorted(idle, key=lambda own: own in self.winners.values()):
             if available_memory() < needed:
@@ -195,15 +202,14 @@ class Search:
             racing = sorted((own for own in racing if own.is_alive), key=lambda own: own.seconds(rounds))
             for attempt in racing[:0:-1]:
                 ratio = attempt.against(racing[0])
-                if ratio.value > _HOPELESS[min(len(rounds), 3) - 1] or (ratio.low > AS_GOOD and len(rounds) > 2):
+                if ratio.value > _HOPELESS[min(len(rounds), 3) - 1] or (ratio.low > _AS_GOOD and len(rounds) > 2):
                     racing.remove(attempt)
                     losers.insert(0, attempt)
             # A close race is worth three rounds of the next backend's time.
             if len(racing) < 2 or (len(rounds) > 2 and time.monotonic() > until):
                 break
         if racing and self.problem.matrix.step_ms:
-            equals = [own for own in racing if own.seconds(rounds) <= AS_GOOD * racing[0].seconds(rounds)]
-            racing.sort(key=lambda own: cost(own.cell) if own in equals else (1 << 30,))
+            put_cheapest_first(racing)
         return racing + losers
 
     def _settle(self, key: tuple[str, str], ranking: list[Attempt]) -> None:

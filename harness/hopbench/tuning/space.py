@@ -20,11 +20,10 @@ class Space:
         self._cores = self._counts[-1]
 
     def _at(self, placement: str, workers: int, threads: int = 1, method: str | None = None) -> Cell:
-        """Every worker gets four batches an epoch, so its start weighs the same in each set-up."""
         method = (method or self._methods_on(placement)[0]) if workers else None
         threads = 1 if PLACEMENTS[placement].samples_on_gpu else threads
         setup = {"placement": placement, "workers": workers, "start_method": method, "threads": threads}
-        return replace(self._cell, batches=max(8, 4 * workers), **setup)  # type: ignore[arg-type]
+        return replace(self._cell, batches=epoch_length(workers), **setup)  # type: ignore[arg-type]
 
     def _methods_on(self, placement: str) -> list[str]:
         return [name for name in self._methods if name == "thread" or not PLACEMENTS[placement].samples_on_gpu]
@@ -46,6 +45,9 @@ class Space:
         """The set-ups one step from this, the most promising first."""
         place, workers, methods = cell.placement, cell.workers, self._methods_on(cell.placement)
         if workers:
+            # Threads share the GIL and processes do not, which matters more than how the processes are started.
+            others = [method for method in methods if (method == "thread") != (cell.start_method == "thread")]
+            yield from (self._at(place, workers, cell.threads, method) for method in others[:1])
             yield from (self._at(place, count, 1, cell.start_method) for count in self._beside(workers))
         if self._is_ours or workers:  # a framework's default is this already
             yield self._at(place, 0, self._cores)
@@ -61,6 +63,11 @@ class Space:
     def _beside(self, count: int) -> list[int]:
         at = self._counts.index(count) if count in self._counts else 0
         return self._counts[max(0, at - 1) : at] + self._counts[at + 1 : at + 2]
+
+
+def epoch_length(workers: int) -> int:
+    """Every worker gets four batches an epoch, so its start weighs the same in each set-up."""
+    return max(8, 4 * workers)
 
 
 def cost(cell: Cell) -> tuple[int, ...]:

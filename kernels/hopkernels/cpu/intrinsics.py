@@ -23,14 +23,17 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
 
 @_operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]` into the cache. Any index is safe, since a prefetch never faults."""
+    """Start loading `array[index]` into the cache. Any index is safe, since a prefetch never faults.
+
+    It goes to the second level, which keeps nearly twice as many misses in flight as the first.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
         form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], form)
-        for_reading, keep_close, data_cache = _I32(0), _I32(3), _I32(1)
-        builder.call(function, [address, for_reading, keep_close, data_cache])
+        for_reading, second_level, data_cache = _I32(0), _I32(2), _I32(1)
+        builder.call(function, [address, for_reading, second_level, data_cache])
 
     return types.void(array, types.int64), emit
 

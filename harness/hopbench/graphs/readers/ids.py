@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +18,14 @@ from hopbench.graphs.arrays import Array
 from hopbench.graphs.readers.layout import NUMBER
 from hopbench.graphs.readers.lines import matching
 from hopbench.graphs.readers.numbers import Blame
-from hopbench.graphs.readers.plain import plain_integers
+from hopbench.graphs.readers.plain import characters, plain_integers
+
+if TYPE_CHECKING:
+    from hopkernels.cpu.intern import Interner
 
 _PLAIN_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
 _AS_TEXT = "mend the row, or give --text-ids to take every id as a name"
-# Values wait to be coded until they take this much, and twice the dictionary, which is hashed again each time.
+# Up to this much is coded by Arrow in one go. More is worth loading a kernel whose hash table stays between blocks.
 _WAITING_BYTES = 1 << 26
 
 
@@ -35,25 +38,38 @@ class _Piece:
 
 
 class _Dictionary:
+    """`add` every block, and then `settle`. `values` then has what the pieces' codes stand for."""
+
     def __init__(self, kind: Any) -> None:
         self.values, self._waiting = pa.array([], kind), list[_Piece]()
+        self._interner: Interner | None = None
 
     def add(self, piece: _Piece, values: Any) -> None:
         piece.codes, piece.dictionary = values.cast(self.values.type), self
         self._waiting.append(piece)
-        if sum(own.codes.nbytes for own in self._waiting) > max(_WAITING_BYTES, 2 * self.values.nbytes):
-            self.settle()
+        if not self._interner and sum(own.codes.nbytes for own in self._waiting) > _WAITING_BYTES:
+            from hopkernels.cpu.intern import Interner
+
+            self._interner = Interner()
+        while self._interner and self._waiting:
+            own = self._waiting.pop()
+            own.codes = self._interner.add(*_as_bytes(own.codes))
 
     def settle(self) -> None:
-        """Its values come first, so they keep their codes."""
-        if self._waiting:
-            start, (codes, self.values) = (
-                len(self.values),
-                _encode([self.values, *(own.codes for own in self._waiting)]),
-            )
+        if known := self._interner:
+            parts = [known.data] if pa.types.is_integer(self.values.type) else [known.bounds, known.data]
+            self.values = pa.Array.from_buffers(self.values.type, known.count, [None, *map(pa.py_buffer, parts)])
+        elif self._waiting:
+            start, (codes, self.values) = 0, _encode([own.codes for own in self._waiting])
             for piece in self._waiting:
                 piece.codes = codes[start : (start := start + len(piece.codes))].copy()
-            self._waiting.clear()
+        self._waiting, self._interner = [], None
+
+
+def _as_bytes(values: Any) -> tuple[Array, Array]:
+    if pa.types.is_integer(values.type):
+        return values.to_numpy().view(np.uint8), np.arange(0, 8 * len(values) + 1, 8)
+    return characters(values)
 
 
 def _encode(chunks: list[Any]) -> tuple[Array, Any]:
@@ -127,12 +143,15 @@ class Numbering:
             ids, numbers = np.unique(self._integers.values.to_numpy(), return_inverse=True)
             self._recode(numbers, self._integers)
             return ids
-        codes, names = _encode([self._integers.values.cast(pa.large_string()), self._texts.values])
+        codes, names = np.arange(len(self._texts.values)), self._texts.values
+        if len(self._integers.values):
+            codes, names = _encode([self._integers.values.cast(pa.large_string()), names])
         self._recode(codes[: len(self._integers.values)], self._integers)
         self._recode(codes[len(self._integers.values) :], self._texts)
         if self._as_text or (integers := self._spelled_integers(names)) is None:
             order = pc.sort_indices(names).to_numpy()
-            ids, numbers = names.take(order), np.argsort(order)
+            ids, numbers = names.take(order), np.empty(len(order), np.int32)
+            numbers[order] = np.arange(len(order))
         else:
             ids, numbers = np.unique(integers, return_inverse=True)
         self._recode(numbers, None)
