@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hopbench.errors import InputError, ResourceError
-from hopkernels.cache import CACHE_VARIABLE
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -40,7 +39,3 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded. `Path.expanduser` would raise for a user who does not exist."""
     return Path(os.path.expanduser(path))
-
-
-def unwritable_cache(folder: Path, error: OSError) -> InputError:
-    return InputError(f"cannot write to the cache folder {folder} ({error.strerror}): set {CACHE_VARIABLE} to another")

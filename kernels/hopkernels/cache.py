@@ -14,3 +14,7 @@ def cache_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_cache_path("hopbench")
+
+
+def unwritable(folder: Path, error: OSError) -> str:
+    return f"cannot write to the cache folder {folder} ({error.strerror}): set {CACHE_VARIABLE} to another"

@@ -4,11 +4,11 @@ import logging
 from contextlib import suppress
 
 from hopbench.errors import InputError, quote, whole_number
-from hopbench.files import PARTIAL_SUFFIX, unwritable_cache
+from hopbench.files import PARTIAL_SUFFIX
 from hopbench.graphs import generators
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.sharing import Backing
-from hopkernels.cache import cache_folder
+from hopkernels.cache import cache_folder, unwritable
 
 _log = logging.getLogger(__name__)
 
@@ -45,5 +45,5 @@ def load_builtin(name: str, scale: float, seed: int) -> Graph:
             _log.info("generating %s; it is cached for next time", name)
             generators.generate(shape, seed).save(path)
     except OSError as error:
-        raise unwritable_cache(folder, error) from error
+        raise InputError(unwritable(folder, error)) from error
     return Graph.of(Backing.from_path(path))

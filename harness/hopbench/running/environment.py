@@ -9,10 +9,10 @@ from pathlib import Path
 
 import hopbench
 import hopkernels
-from hopbench.files import unwritable_cache
+from hopbench.errors import InputError
 from hopbench.processes.channel import Message
 from hopbench.processes.supervisor import Child, ChildLostError, Patience
-from hopkernels.cache import CACHE_VARIABLE, cache_folder
+from hopkernels.cache import CACHE_VARIABLE, cache_folder, unwritable
 
 # These would point another interpreter at this one's packages.
 _PYTHON_VARIABLES = ("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "VIRTUAL_ENV")
@@ -28,7 +28,7 @@ def packages_folder() -> Path:
             with suppress(FileExistsError):
                 (folder / package.name).symlink_to(package)
     except OSError as error:
-        raise unwritable_cache(folder.parent, error) from error
+        raise InputError(unwritable(folder.parent, error)) from error
     return folder
 
 

@@ -15,12 +15,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hopbench.backends.environments import SNAPSHOT, Environment
-from hopbench.errors import HopbenchError, ResourceError
-from hopbench.files import unwritable_cache
+from hopbench.errors import HopbenchError, InputError, ResourceError
 from hopbench.processes.limits import format_bytes
 from hopbench.processes.supervisor import Child, ChildLostError, Patience
 from hopbench.running.environment import ask_child
-from hopkernels.cache import CACHE_VARIABLE
+from hopkernels.cache import CACHE_VARIABLE, unwritable
 
 _log = logging.getLogger(__name__)
 # Unpacked, with the downloads beside it, an environment takes up to this many times its download.
@@ -112,7 +111,7 @@ def _locked(environment: Environment) -> Iterator[None]:
             _log.info("waiting for another process that is installing or removing %s", environment.name)
             lock.acquire()
     except OSError as error:
-        raise unwritable_cache(environment.folder.parent, error) from error
+        raise InputError(unwritable(environment.folder.parent, error)) from error
     try:
         yield
     finally:
