@@ -58,9 +58,9 @@ FAULTS = (
     # One draw in 16 takes its row's first edge. Every batch is still made of real, distinct edges.
     Fault(
         "biased",
-        f"{_KERNELS}/pick.py",
-        r"np\.uint64\(bound\)\)\[0\]\)",
-        "np.uint64(bound))[0]) * np.int64(low % np.uint64(16) > 0)",
+        f"{_KERNELS}/draws.py",
+        r"return (\(upper .* >> 32)\n",
+        r"return (\1) * ((lower & 15) + 15 >> 4)\n",
         _COUNTS,
         "violation",
     ),

@@ -93,8 +93,8 @@ def test_batches_that_grow_shrink_and_wrap_the_tables_base(tiny, monkeypatch, de
         assert_right(sampler, np.arange(size) * 2, key)
 
 
-@pytest.mark.parametrize("degree", [pick.SHORT_ROW, pick.SHORT_ROW + 1, 20_000])
-@pytest.mark.parametrize("fanout", [1, 25, 4_000, pick.SHORT_ROW, 10**9])
+@pytest.mark.parametrize("degree", [pick.LANE_FANOUT + 1, pick.LANE_FANOUT + 2, 20_000])
+@pytest.mark.parametrize("fanout", [1, 25, pick.LANE_FANOUT, pick.LANE_FANOUT + 1, 4_000, 10**9])
 def test_hubs_and_large_fanouts(degree, fanout):
     assert_right(hb.NeighborSampler(star(degree), [fanout]), [0, 0], key=fanout)
 

@@ -5,9 +5,8 @@ import hopkernels
 from support.processes import python
 
 GATHER = """
-    import logging, numpy as np
+    import numpy as np
     from hopkernels.cpu.gather import gather_rows
-    logging.basicConfig(level=logging.INFO)
     out = np.zeros(2, np.uint8)
     gather_rows(np.arange(4, dtype=np.uint8), 2, 2, np.array([1]), None, out, False)
     print(out.tolist())

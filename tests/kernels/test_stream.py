@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from hopkernels import stream
+from hopkernels.cpu import draws, jit, lanes
 
 
 def test_fork_is_splitmix64():
@@ -20,3 +21,18 @@ def test_one_rows_draws_are_independent():
     rows = [stream.fork(2, row) for row in range(20_000)]
     pairs = [8 * stream.draw(row, 0, 8) + stream.draw(row, 1, 8) for row in rows]
     assert stats.chisquare(np.bincount(pairs)).pvalue > 1e-4
+
+
+def test_lanes_draw_what_the_definition_does():
+    @jit.kernel
+    def draw_all(state, places, bounds, out):
+        for at in range(0, len(out), lanes.WIDTH):
+            rows = draws.fork_lanes(state, lanes.load(places, at))
+            lanes.store(out, at, draws.draw_lanes(rows, at, lanes.load(bounds, at)))
+
+    random, state = np.random.RandomState(0), 2**64 - 5
+    places, out = random.randint(2**62, size=4000), np.empty(4000, np.int64)
+    bounds = np.append([1, 2, draws.LANE_BOUND - 1], 1 + (random.randint(2**32 - 1, size=3997) >> places[3:] % 32))
+    draw_all(np.uint64(state), places, bounds, out)
+    cases = enumerate(zip(places.tolist(), bounds.tolist(), strict=True))
+    assert out.tolist() == [stream.draw(stream.fork(state, place), i // 8 * 8, bound) for i, (place, bound) in cases]

@@ -96,7 +96,8 @@ class Job:
     def load_kernels(self) -> None:
         """Compile or load the kernels now, so that threads and forks share them and never wait for them."""
         if native := self._native:
-            native.sample_packed(self.blank, 0, BufferPool())
+            for _ in range(2):  # a small batch that follows another has a kernel of its own
+                native.sample_packed(self.blank, 0, BufferPool())
 
 
 class Worker(Protocol):

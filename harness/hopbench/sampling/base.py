@@ -65,9 +65,15 @@ class NativeSampler:
         The same key gives the same draws, so give each batch its own. `Loader` does that. With `seed_time`,
         no edge is later than its seed.
         """
+        if seed_time is None and (batch := self._shortcut(seeds, key)):
+            return batch
         (checked, key), schema = self._checked(seeds, seed_time, key), self._graph.schema
         warn_of_dead_ends(schema, self._spec, checked)
         return self.sample_packed(checked, key, self._buffers).unpack(schema, self._spec)
+
+    def _shortcut(self, seeds: Any, key: Any) -> Batch | None:
+        """The batch, if there is a quicker way to it. Neither argument has been checked."""
+        return None
 
     def _checked(self, seeds: Any, seed_time: Any, key: object) -> tuple[Seeds, int]:
         return read_seeds(self._graph, self._spec, *self._site.take_seeds(seeds, seed_time)), check_key("key", key)

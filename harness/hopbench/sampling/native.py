@@ -13,7 +13,9 @@ from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.graphs.schema import EdgeType
 from hopbench.graphs.times import is_fractional, is_timed, visible_spans
 from hopbench.sampling.base import NativeSampler
+from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import require_for_batch
+from hopbench.sampling.express import Express
 from hopbench.sampling.links import LinkRules
 from hopbench.sampling.packed import Packed
 from hopbench.sampling.reverses import mirrors, warn_of_untimed_reverses
@@ -96,6 +98,9 @@ class NeighborSampler(NativeSampler):
         """What a GPU cannot do is refused now, and not at the first batch."""
         if self._resident:
             self._kernels(bool(self._spec.temporal))
+
+    def _shortcut(self, seeds: Any, key: Any) -> Batch | None:
+        return self._express.sample(seeds, key) if self._express else None
 
     def sample_packed(self, seeds: Seeds, key: int, out: Allocator) -> Packed:
         if not (resident := self._resident):
@@ -193,6 +198,13 @@ class NeighborSampler(NativeSampler):
         from hopbench.sampling.resident import Resident
 
         return Resident(self._graph, self._site, [name for name, _, _ in self._attributes])
+
+    @cached_property
+    def _express(self) -> Express | None:
+        graph, spec = self._graph, self._spec
+        if graph.typed or isinstance(graph, PartitionedGraph) or self._resident or self._attributes or spec.options():
+            return None
+        return Express(graph, spec, cast("CpuSampler", self._kernels(False)))
 
     @cached_property
     def _made(self) -> dict[object, Any]:

@@ -72,6 +72,9 @@ class AcrossSampler(CpuSampler):
         self._for_all_hops = [[spans, pairs] for pairs in self._exclusions(request)]
         return super().draw(index, request._replace(excluded=None), out)
 
+    def _is_plain(self, space: Workspace, index: Index) -> bool:
+        return False
+
     def _exclusions(self, request: Request) -> list[Array]:
         """For each part, three rows: the type, the destination's number in it, and the source of each pair."""
         rows, sources = request.excluded or (_NONE, _NONE)
@@ -159,9 +162,17 @@ class AcrossSampler(CpuSampler):
         _, num_blocks, num_edges = self._plan(desk, index, self._fanouts[hop], expand_all=True)
         edges = desk.edges(0, num_edges)
         counts = np.zeros(sizes[desk.relations["destination"][self._fanouts[hop] != 0]].sum(), np.int64)
-        marks = self._marks_size(index, num_edges)
+        scratch = self._scratch_size(index, num_edges)
         if not serve_hop(
-            *(desk.marks(0, marks), index.in_edges, index.totals, state, self._rules.replace, holes, desk.row_holes),
+            *(
+                desk.thread_scratch(0, scratch),
+                index.in_edges,
+                index.totals,
+                state,
+                self._rules.replace,
+                holes,
+                desk.row_holes,
+            ),
             *(desk.lists, desk.relations, desk.rows, desk.blocks[:num_blocks], places.view(np.int32), edges, counts),
         ):
             raise DamagedIndexError

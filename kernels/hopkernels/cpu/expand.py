@@ -7,9 +7,10 @@ the same for every number of helpers.
 
 import numpy as np
 
+from hopkernels.cpu.draws import fork
 from hopkernels.cpu.intrinsics import atomic_add, atomic_load, prefetch, select, yield_core
 from hopkernels.cpu.jit import kernel, step
-from hopkernels.cpu.pick import fork, pick_block
+from hopkernels.cpu.pick import pick_block
 from hopkernels.cpu.relabel import append_all, relabel
 from hopkernels.cpu.search import skip_holes
 from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
@@ -19,12 +20,11 @@ from hopkernels.problem import SHARED, Array
 # `progress` has the next block to draw, then a state for each block.
 _NEXT = 0
 _WAITING, _DRAWN, _DAMAGED = range(3)
-_AHEAD = 48
 
 
 @kernel
 def expand_hop(
-    marks: Array,
+    scratch: Array,
     leading: bool,
     in_edges: Array,
     totals: Array | None,
@@ -47,7 +47,7 @@ def expand_hop(
 ) -> bool:
     """Fill `edges` with those of `earlier` hops and of this one. False if the index holds a bad node id.
 
-    `marks` is the calling thread's own. `progress` starts as zeros, one longer than `blocks`.
+    `scratch` is the calling thread's own. `progress` starts as zeros, one longer than `blocks`.
     """
     if leading:
         carry(relations, earlier, edges)
@@ -71,7 +71,7 @@ def expand_hop(
             if not all_claimed:
                 block = blocks[claimed]
                 sound = draw_block(
-                    marks,
+                    scratch,
                     in_edges,
                     totals,
                     state,
@@ -99,7 +99,7 @@ def expand_hop(
 
 @step
 def draw_block(
-    marks: Array,
+    scratch: Array,
     in_edges: Array,
     totals: Array | None,
     state: np.uint64,
@@ -113,14 +113,16 @@ def draw_block(
     places: Array | None,
     edges: Array,
 ) -> bool:
-    """Write a block's edges, with node ids for sources. False if one is no node. `places` is as `row_stream` has it."""
+    """Write a block's edges, with node ids for sources. False if one is no node. `places` is as `place_of` has it."""
     own = slice(block["first_edge"], block["end_edge"])
     sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
     state = fork(state, block["relation"])
     if totals is not None:
-        pick_weighted(totals, holes, row_holes, rows, block, state, places, replace, marks, positions, destinations)
+        pick_weighted(totals, holes, row_holes, rows, block, state, places, replace, scratch, positions, destinations)
+        for position in positions:
+            prefetch(in_edges, position)
     else:
-        pick_block(rows, block, state, places, replace, marks, positions, destinations)
+        pick_block(in_edges, rows, block, state, places, replace, scratch, positions, destinations)
         if len(holes):
             _skip_all_holes(holes, row_holes, block, positions, destinations)
     return _read(in_edges, lists[relations[block["relation"]]["source"]]["size"], positions, sources)
@@ -158,17 +160,11 @@ def inherit_owners(owner_shift: int, targets: Array, destinations: Array, source
 
 @step
 def _read(in_edges: Array, num_sources: int, positions: Array, sources: Array) -> bool:
-    """Replace each position by its edge's id, and write the edge's source. False if one is no node.
-
-    This is a pass of its own because a tight loop keeps the most cache misses in flight: prefetching
-    while picking is a fifth slower on a large graph.
-    """
-    highest = np.uint64(0)
-    for i in range(min(_AHEAD, len(positions))):
-        prefetch(in_edges, positions[i])
+    """Replace each position by its edge's id, and write the edge's source. False if one is no node."""
     for i in range(len(positions)):
-        prefetch(in_edges, positions[np.uint64(min(i + _AHEAD, len(positions) - 1))])
         entry = in_edges[np.uint64(positions[i])]
-        positions[i], sources[i] = entry["edge"], entry["source"]
-        highest = max(highest, np.uint64(np.int64(entry["source"])))
-    return highest < np.uint64(num_sources)  # type: ignore[return-value]
+        source, edge = np.int64(entry["source"]), entry["edge"]
+        positions[i], sources[i] = edge, source
+        if np.uint64(source) >= np.uint64(num_sources):
+            return False
+    return True

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hopkernels.cpu.draws import scatter
 from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import kernel, step
-from hopkernels.cpu.pick import scatter
 from hopkernels.problem import Array
 
 _AHEAD = 32

@@ -11,17 +11,17 @@ from numba.extending import intrinsic
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
 
-def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+def operation(typer: Callable[..., Any]) -> Callable[..., Any]:
     operation: Callable[..., Any] = intrinsic(typer)
     return operation
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     """The address of element `index` of a contiguous array. Nothing is checked."""
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. Any index is safe, since a prefetch never faults.
 
@@ -29,16 +29,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        pointer = builder.bitcast(address(context, builder, array, *args), cgutils.voidptr_t)
         form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], form)
         for_reading, second_level, data_cache = _I32(0), _I32(2), _I32(1)
-        builder.call(function, [address, for_reading, second_level, data_cache])
+        builder.call(function, [pointer, for_reading, second_level, data_cache])
 
     return types.void(array, types.int64), emit
 
 
-@_operation
+@operation
 def wide_multiply(_: Any, left: Any, right: Any) -> Any:
     """The high and the low half of a 128-bit product."""
 
@@ -50,7 +50,7 @@ def wide_multiply(_: Any, left: Any, right: Any) -> Any:
     return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), emit
 
 
-@_operation
+@operation
 def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     """A choice between two integers that stays a conditional move: LLVM would make it a branch."""
 
@@ -62,27 +62,27 @@ def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return types.int64(types.boolean, types.int64, types.int64), emit
 
 
-@_operation
+@operation
 def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add to an int64 element and return its old value. Earlier writes become visible with it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", _address(context, builder, array, *args[:2]), args[2], "acq_rel")
+        return builder.atomic_rmw("add", address(context, builder, array, *args[:2]), args[2], "acq_rel")
 
     return types.int64(array, types.int64, types.int64), emit
 
 
-@_operation
+@operation
 def atomic_load(_: Any, array: Any, index: Any) -> Any:
     """Read an int64 element, and see all that was written before the `atomic_add` that set it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, array, *args), "acquire", 8)
+        return builder.load_atomic(address(context, builder, array, *args), "acquire", 8)
 
     return types.int64(array, types.int64), emit
 
 
-@_operation
+@operation
 def yield_core(_: Any) -> Any:
     """Let another thread have this core."""
 
@@ -92,31 +92,31 @@ def yield_core(_: Any) -> Any:
     return types.void(), emit
 
 
-@_operation
+@operation
 def copy_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any, count: Any) -> Any:
     """memcpy between two byte arrays."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        to = _address(context, builder, target, args[0], args[1])
-        cgutils.raw_memcpy(builder, to, _address(context, builder, source, args[2], args[3]), args[4], 1)
+        to = address(context, builder, target, args[0], args[1])
+        cgutils.raw_memcpy(builder, to, address(context, builder, source, args[2], args[3]), args[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit
 
 
-@_operation
+@operation
 def stream_16_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any) -> Any:
     """Copy past the cache, so that the target is not read first. It must be aligned to 16 bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = ir.VectorType(_I64, 2).as_pointer()
-        to = builder.bitcast(_address(context, builder, target, args[0], args[1]), pointer)
-        bits = builder.load(builder.bitcast(_address(context, builder, source, args[2], args[3]), pointer), align=1)
+        to = builder.bitcast(address(context, builder, target, args[0], args[1]), pointer)
+        bits = builder.load(builder.bitcast(address(context, builder, source, args[2], args[3]), pointer), align=1)
         builder.store(bits, to, align=16).set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
 
     return types.void(target, types.int64, source, types.int64), emit
 
 
-@_operation
+@operation
 def fence(_: Any) -> Any:
     """Finish all earlier writes, streamed ones too."""
 

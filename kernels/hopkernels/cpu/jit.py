@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import address_of_symbol
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
@@ -44,6 +45,12 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
+def entry_point(function: Any, *examples: object) -> Callable[..., Any]:
+    """A kernel for arguments of just the examples' types. A call checks none, which saves microseconds."""
+    compiled: Callable[..., Any] = function.compile(tuple(map(numba.typeof, examples)))
+    return compiled
+
+
 @cache
 def _build_folder() -> Path:
     digest = hashlib.sha256(f"{sys.version} {numba.__version__} {numba.config.BOUNDSCHECK}".encode())
@@ -54,8 +61,9 @@ def _build_folder() -> Path:
 
 
 @cache
-def _say_once(level: int, message: str) -> None:
-    _log.log(level, message)
+def _say(message: str) -> None:
+    """Once. Python prints a warning even where logging was never set up."""
+    _log.warning(message)
 
 
 class _SourceKeyedCache(NullCache):  # type: ignore[misc]
@@ -67,25 +75,28 @@ class _SourceKeyedCache(NullCache):  # type: ignore[misc]
         return _build_folder() / f"{self._name}-{digest.hexdigest()[:16]}"
 
     def load_overload(self, sig: object, target_context: Any) -> Any:
-        target_context.refresh()
         with suppress(OSError):
             stored = self._path(sig, target_context.codegen()).read_bytes()
             checksum, payload = stored[:_DIGEST_SIZE], stored[_DIGEST_SIZE:]
             if hashlib.sha256(payload).digest() == checksum:
-                return CompileResult._rebuild(target_context, *pickle.loads(payload))
-        _say_once(logging.INFO, "compiling the CPU kernels; they are cached for next time")
+                symbols, compiled = pickle.loads(payload)
+                if not all(map(address_of_symbol, symbols)):
+                    target_context.refresh()  # imports most of Numba, which takes longer than all the loading
+                return CompileResult._rebuild(target_context, *compiled)
+        _say("hopbench is compiling its CPU kernels. That takes some seconds, and they are kept for next time")
         return None
 
     def save_overload(self, sig: object, cres: Any) -> None:
-        path, payload = self._path(sig, cres.codegen), dumps(cres._reduce())
+        declared = [each.name for each in cres.library._final_module.functions if each.is_declaration]
+        symbols = [name for name in declared if not name.startswith("llvm.")]
+        path, payload = self._path(sig, cres.codegen), dumps((symbols, cres._reduce()))
         partial = path.with_suffix(f".{os.getpid()}")
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             partial.write_bytes(hashlib.sha256(payload).digest() + payload)
             partial.replace(path)
         except OSError as error:
-            _say_once(
-                logging.WARNING,
+            _say(
                 f"hopbench cannot cache its kernels in {path.parent} ({error.strerror}), so every process "
                 f"compiles them again: set {CACHE_VARIABLE} to a folder that it can write to",
             )

@@ -1,115 +1,130 @@
-"""Choosing which of a row's edges to take, in time that depends on the fanout and never on the degree."""
+"""Choosing which of a row's edges to take, in time that depends on the fanout and never on the degree.
 
-from typing import Any
+Distinct positions come from Floyd's method: draw j is uniform on 0 to degree - fanout + j, and takes the top
+of that range if its value is already taken.
+"""
 
 import numpy as np
 
-from hopkernels import stream
-from hopkernels.cpu.intrinsics import select, wide_multiply
+from hopkernels.cpu.draws import LANE_BOUND, draw, draw_lanes, fork, fork_lanes, place_of, scatter
+from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import step
+from hopkernels.cpu.lanes import WIDTH, counting, load, store, where_equal
 from hopkernels.problem import Array
 
-# Rows up to this degree mark what they have taken in a plain array. Longer ones use a hash set.
-SHORT_ROW = 4096
+# Lanes compare each draw with all before it. Above this fanout, one row at a time with a hash set is faster.
+LANE_FANOUT = 128
+# Short rows are written as if they had this many edges, or the fanout, which spares a mispredicted loop a row.
+_PADDED = 16
 
-_FORK_STEP = np.uint64(stream.FORK_STEP)
-_MIX_FIRST, _MIX_SECOND = np.uint64(stream.MIX_FIRST), np.uint64(stream.MIX_SECOND)
-_DRAW_STEP, _DRAW_FLIP = np.uint64(stream.DRAW_STEP), np.uint64(stream.DRAW_FLIP)
-
-
-def marks_size(fanout: int) -> int:
-    """The length of the `marks` array that picking up to `fanout` different edges needs."""
-    return 1 + SHORT_ROW + 8 * fanout
+# The scratch array has a queue of the rows that wait to be drawn, field by field, and then the draws.
+_QUEUE = 64
+_START, _DEGREE, _PLACE, _AT, _DRAWN = range(0, 5 * _QUEUE, _QUEUE)
 
 
-@step
-def fork(state: np.uint64, branch: int) -> np.uint64:
-    """`stream.fork`."""
-    state += np.uint64(branch + 1) * _FORK_STEP
-    state = (state ^ state >> np.uint64(30)) * _MIX_FIRST
-    state = (state ^ state >> np.uint64(27)) * _MIX_SECOND
-    return state ^ state >> np.uint64(31)
-
-
-@step
-def draw(row: np.uint64, number: int, bound: int) -> Any:
-    """`stream.draw`."""
-    state = row + np.uint64(number + 1) * _DRAW_STEP
-    high, low = wide_multiply(state, state ^ _DRAW_FLIP)
-    return np.int64(wide_multiply(high ^ low, np.uint64(bound))[0])
-
-
-@step
-def row_stream(state: np.uint64, places: Array | None, row: int) -> np.uint64:
-    """That of a row of the frontier. With `places`, the rows are another rank's, and have these places in its own."""
-    if places is None:
-        return fork(state, row)
-    return fork(state, places[np.uint64(row)])
+def scratch_size(fanout: int) -> int:
+    """What picking up to `fanout` different edges needs."""
+    return _DRAWN + WIDTH * max(fanout, LANE_FANOUT)
 
 
 @step
 def pick_block(
+    in_edges: Array | None,
     rows: Array,
     block: np.void,
     state: np.uint64,
     places: Array | None,
     replace: bool,
-    marks: Array,
+    scratch: Array,
     positions: Array,
     destinations: Array,
 ) -> None:
-    """Write the index position and the destination of each edge that a block takes.
-
-    Distinct positions come from Floyd's method: draw j is uniform on 0 to degree - fanout + j, and takes
-    the top of that range if its value is already taken. `marks[0]` counts rows, and a position is
-    taken when its mark equals that count, so that marks never need clearing.
-    """
-    fanout, at, stamp = block["fanout"], 0, marks[0]
-    taken, hashed = marks[1:], marks[1 + SHORT_ROW :]
-    for row in range(block["end_row"] - block["first_row"]):
-        planned = rows[np.uint64(block["first_row"] + row)]
-        start, degree, local_id = planned["start"], planned["degree"], block["local_id"] + row
-        if fanout < 0 or degree == 0 or (degree <= fanout and not replace):
-            for offset in range(degree):
-                _take(start + offset, local_id, positions, destinations, at + offset)
-            at += degree
-            continue
-        own = row_stream(state, places, block["frontier_row"] + row)
-        if replace:
-            for j in range(fanout):
-                _take(start + draw(own, j, degree), local_id, positions, destinations, at + j)
-        elif degree <= SHORT_ROW:
-            stamp += 1
-            for j in range(fanout):
-                top = degree - fanout + j
-                drawn = draw(own, j, top + 1)
-                offset = select(taken[np.uint64(drawn)] == stamp, top, drawn)
-                taken[np.uint64(offset)] = stamp
-                _take(start + offset, local_id, positions, destinations, at + j)
+    """Write the index position and the destination of each edge that a block takes, and prefetch its entry."""
+    fanout, at, queued = block["fanout"], 0, 0
+    own, first_id, first_place = rows[block["first_row"] : block["end_row"]], block["local_id"], block["frontier_row"]
+    longest_whole = 2**63 - 1 if fanout < 0 else 0 if replace else fanout
+    longest_queued = max(longest_whole, LANE_BOUND - 1 if fanout <= LANE_FANOUT else 0)
+    padded = _PADDED if fanout < 0 else min(fanout, _PADDED)
+    # A prefetch that must walk the page table holds up what follows it. A tight loop does many such walks at once.
+    for row in range(len(own)):
+        _announce(in_edges, own[row]["start"])
+        _announce(in_edges, own[row]["start"] + own[row]["degree"] - 1)
+    for row in range(len(own)):
+        start, degree, place = own[row]["start"], own[row]["degree"], place_of(places, first_place + row)
+        count = select(degree <= longest_whole, degree, fanout)
+        # Every row is written whole, with no branch. Those that are drawn are then written over.
+        _take_run(start, count, max(count, padded), first_id + row, positions, destinations, at)
+        if degree > longest_queued:
+            picks = positions[at : at + count]
+            _draw_one(in_edges, start, degree, fork(state, place), replace, scratch[_DRAWN:], picks)
         else:
-            for j in range(8 * fanout):
-                hashed[j] = -1
+            scratch[np.uint64(_START + queued)], scratch[np.uint64(_DEGREE + queued)] = start, degree
+            scratch[np.uint64(_PLACE + queued)], scratch[np.uint64(_AT + queued)] = place, at
+            queued += degree > longest_whole
+        at += count
+        if queued == _QUEUE or row + 1 == len(own):
+            _draw_queued(in_edges, scratch, queued, state, fanout, replace, positions)
+            queued = 0
+
+
+@step
+def _announce(in_edges: Array | None, position: int) -> None:
+    if in_edges is not None:
+        prefetch(in_edges, position)
+
+
+@step
+def _take_run(
+    start: int, count: int, padded: int, local_id: int, positions: Array, destinations: Array, at: int
+) -> None:
+    """`count` positions from `start` on. It may write over what comes after them."""
+    if at + padded + WIDTH <= len(positions):
+        offset = 0
+        while offset < padded:
+            store(positions, at + offset, counting(start + offset, 1))
+            store(destinations, at + offset, counting(local_id, 0))
+            offset += WIDTH
+    else:
+        for offset in range(count):
+            positions[np.uint64(at + offset)], destinations[np.uint64(at + offset)] = start + offset, local_id
+
+
+@step
+def _draw_queued(
+    in_edges: Array | None, scratch: Array, queued: int, state: np.uint64, fanout: int, replace: bool, positions: Array
+) -> None:
+    """A row in each lane. Lanes past the queue's end draw for no one."""
+    for first in range(0, queued, WIDTH):
+        streams, degrees = fork_lanes(state, load(scratch, _PLACE + first)), load(scratch, _DEGREE + first)
+        starts = load(scratch, _START + first)
+        for j in range(fanout):
+            bounds = degrees - (0 if replace else fanout - 1 - j)
+            drawn = starts + draw_lanes(streams, j, bounds)
+            taken, top = drawn, starts + bounds - 1
+            for i in range(0 if replace else j):
+                taken = where_equal(drawn, load(scratch, _DRAWN + WIDTH * i), top, taken)
+            store(scratch, _DRAWN + WIDTH * j, taken)
+        for lane in range(min(WIDTH, queued - first)):
+            at = scratch[np.uint64(_AT + first + lane)]
             for j in range(fanout):
-                top = degree - fanout + j
-                drawn = draw(own, j, top + 1)
-                if not _add(hashed, 8 * fanout, drawn):
-                    drawn = top
-                    _add(hashed, 8 * fanout, drawn)
-                _take(start + drawn, local_id, positions, destinations, at + j)
-        at += fanout
-    marks[0] = stamp
+                positions[np.uint64(at + j)] = position = scratch[np.uint64(_DRAWN + WIDTH * j + lane)]
+                _announce(in_edges, position)
 
 
 @step
-def _take(position: int, local_id: int, positions: Array, destinations: Array, at: int) -> None:
-    positions[np.uint64(at)] = position
-    destinations[np.uint64(at)] = local_id
-
-
-@step
-def scatter(value: int, size: int) -> np.int64:
-    """Where a hash table of `size` entries first looks for `value`."""
-    return np.int64(wide_multiply(np.uint64(value) * _FORK_STEP, np.uint64(size))[0])
+def _draw_one(
+    in_edges: Array | None, start: int, degree: int, state: np.uint64, replace: bool, hashed: Array, picks: Array
+) -> None:
+    size = 0 if replace else WIDTH * len(picks)
+    for slot in range(size):
+        hashed[slot] = -1
+    for j in range(len(picks)):
+        bound = degree - (0 if replace else len(picks) - 1 - j)
+        drawn = draw(state, j, bound)
+        while size and not _add(hashed, size, drawn):
+            drawn = bound - 1
+        picks[j] = start + drawn
+        _announce(in_edges, start + drawn)
 
 
 @step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hopkernels.cpu.jit import kernel
-from hopkernels.cpu.pick import marks_size, pick_block
+from hopkernels.cpu.pick import pick_block, scratch_size
 from hopkernels.cpu.search import skip_holes
 from hopkernels.cpu.tables import BLOCK, ROW
 from hopkernels.problem import Array
@@ -14,16 +14,16 @@ def draw_from_ranges(starts: Array, sizes: Array, count: int, state: int, distin
     rows, block = np.empty(len(sizes), ROW), np.zeros(1, BLOCK)
     rows["start"], rows["degree"], block["fanout"], block["end_row"] = starts, sizes, count, len(sizes)
     drawn, ranges = np.empty((2, count * len(sizes)), np.int64)
-    marks = np.zeros(marks_size(count * distinct), np.int64)
-    _draw_rows(rows, block, np.uint64(state), not distinct, marks, drawn, ranges)
+    scratch = np.zeros(scratch_size(count * distinct), np.int64)
+    _draw_rows(rows, block, np.uint64(state), not distinct, scratch, drawn, ranges)
     return np.asarray(drawn)
 
 
 @kernel
 def _draw_rows(
-    rows: Array, block: Array, state: np.uint64, replace: bool, marks: Array, drawn: Array, ranges: Array
+    rows: Array, block: Array, state: np.uint64, replace: bool, scratch: Array, drawn: Array, ranges: Array
 ) -> None:
-    pick_block(rows, block[0], state, None, replace, marks, drawn, ranges)
+    pick_block(None, rows, block[0], state, None, replace, scratch, drawn, ranges)
 
 
 @kernel

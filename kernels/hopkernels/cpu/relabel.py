@@ -10,12 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from hopkernels.cpu.draws import scatter
 from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import kernel, step
-from hopkernels.cpu.pick import scatter
 from hopkernels.problem import SHARED, Array
-
-_AHEAD = 32
 
 
 @step
@@ -44,18 +42,16 @@ def look_up(table: Array, base: int, key: Any) -> Any:
 
 
 @step
-def _index_of(table: Array, base: int, key: int, new_index: int) -> int:
-    """The index that `key` has, which becomes `new_index` if it has none. Dense tables take no branch."""
+def _enter(table: Array, base: int, key: int, new_index: int) -> Any:
+    """As `look_up`, and a key that had no index gets `new_index`. Dense tables take no branch."""
     if table.ndim == 1:
         known = np.int64(table[np.uint64(key)]) - base
-        index: int = select(known < 0, new_index, known)
-        table[np.uint64(key)] = base + index
+        table[np.uint64(key)] = base + select(known < 0, new_index, known)
     else:
-        slot = _slot_of(table, base, key)
-        known = table[np.uint64(slot), 1] - base
-        index = select(known < 0, new_index, known)
-        table[np.uint64(slot), 0], table[np.uint64(slot), 1] = key, base + index
-    return index
+        slot = np.uint64(_slot_of(table, base, key))
+        known = table[slot, 1] - base
+        table[slot, 0], table[slot, 1] = key, base + select(known < 0, new_index, known)
+    return known
 
 
 @kernel
@@ -82,23 +78,22 @@ def enter_nodes(table: Array, base: int, lists: Array, nodes: Array) -> None:
     for number in range(len(lists)):
         listed = lists[number]
         for index in range(listed["count"]):
-            _index_of(table, base, listed["first_key"] + nodes[listed["at"] + index], index)
+            _enter(table, base, listed["first_key"] + nodes[listed["at"] + index], index)
 
 
 @step
 def relabel(table: Array, base: int, listed: np.void, nodes: Array, sources: Array) -> None:
     """Replace the node ids in `sources` by their indices, adding new nodes to the list."""
     first_key, count, own = listed["first_key"], listed["count"], nodes[listed["at"] :]
-    for i in range(min(_AHEAD, len(sources))):
+    for i in range(len(sources)):
         _prefetch_entry(table, first_key + sources[i])
     for i in range(len(sources)):
-        _prefetch_entry(table, first_key + sources[np.uint64(min(i + _AHEAD, len(sources) - 1))])
         node = sources[i]
-        index = _index_of(table, base, first_key + node, count)
-        sources[i] = index
+        known = _enter(table, base, first_key + node, count)
+        sources[i] = select(known < 0, count, known)
         # Written always, kept only if new: the list has one spare entry for this.
         own[np.uint64(count)] = node
-        count += index == count
+        count -= known >> 63  # the sign, so that the next node waits for nothing but this sum
     listed["count"] = count
 
 

@@ -42,7 +42,7 @@ def route(homes: Array, owner_shift: int, entries: Array, starts: Array, parts: 
 
 @kernel
 def serve_hop(
-    marks: Array,
+    scratch: Array,
     in_edges: Array,
     totals: Array | None,
     state: np.uint64,
@@ -65,7 +65,7 @@ def serve_hop(
         block = blocks[number]
         own = places[lists[relations[block["relation"]]["destination"]]["at"] :]
         if not draw_block(
-            marks, in_edges, totals, state, replace, holes, row_holes, lists, relations, rows, block, own, edges
+            scratch, in_edges, totals, state, replace, holes, row_holes, lists, relations, rows, block, own, edges
         ):
             return False
         for i in range(block["first_edge"], block["end_edge"]):

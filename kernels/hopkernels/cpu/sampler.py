@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,10 +12,11 @@ from hopkernels.cpu import plan
 from hopkernels.cpu.expand import expand_hop
 from hopkernels.cpu.induce import induce_blocks
 from hopkernels.cpu.mirror import pair_up, write_pairs
-from hopkernels.cpu.pick import marks_size
+from hopkernels.cpu.pick import scratch_size
+from hopkernels.cpu.small import SMALL, SmallSpace
 from hopkernels.cpu.tables import NODE_LIST, RELATION, Allocator, take_ids
 from hopkernels.cpu.team import Team
-from hopkernels.cpu.workspace import Workspace
+from hopkernels.cpu.workspace import NO_HOLES, Workspace
 from hopkernels.problem import Array, DamagedIndexError, Drawn, Index, Request, Rules
 
 # Waking a helper and waiting for it takes about 100 microseconds, so each must have at least this much to do.
@@ -21,6 +24,16 @@ _BLOCKS_A_HELPER = 20
 _BLOCKS_A_PIECE = 64
 
 _NO_EDGES = np.empty((3, 0), np.int64)
+
+Item = TypeVar("Item")
+
+
+def _pop(items: list[Item]) -> Item | None:
+    """One step, so that no two threads get the same."""
+    try:
+        return items.pop()
+    except IndexError:
+        return None
 
 
 class CpuSampler:
@@ -42,13 +55,66 @@ class CpuSampler:
         self._most_distinct = 0 if rules.replace else max((max([0, *hop]) for hop in rules.fanouts), default=0)
         self._rules, self._team, self._require = rules, team, require
         self._idle: list[Workspace] = []
+        # An idle workspace is here instead if its last batch was small, since the next is then likely to be.
+        self._idle_small: list[Workspace] = []
 
     def draw(self, index: Index, request: Request, out: Allocator) -> Drawn:
         """Raises OverflowError if the batch could hold 2**31 nodes of one type."""
-        try:
-            space = self._idle.pop()
-        except IndexError:
-            space = Workspace(self._lists, self._relations, self._rules, self._require)
+        # Only a finished batch hands its workspace back: an interrupted one may leave it inconsistent.
+        if (space := _pop(self._idle_small)) and (drawn := self._draw_small(space, index, request, out)):
+            self._idle_small.append(space)
+            return drawn
+        space = space or _pop(self._idle) or Workspace(self._lists, self._relations, self._rules, self._require)
+        drawn = self._draw_by_hops(space, index, request, out)
+        if max(len(drawn.nodes), drawn.edges.shape[1]) < SMALL and self._is_plain(space, index):
+            self._idle_small.append(space)
+        else:
+            self._idle.append(space)
+        return drawn
+
+    def draw_untyped(
+        self, offsets: Array, in_edges: Array, seeds: Array, key: int
+    ) -> tuple[Array, Array, list[int], list[int]] | None:
+        """A shortcut for one type of node and of edge, and contiguous int64 seeds. None means that `draw` must do it.
+
+        It gives the nodes, the edges, and how many of each the seeds and each hop added.
+        """
+        if not (space := _pop(self._idle_small)):
+            return None
+        small = space.small or self._add_small(space, offsets, in_edges)
+        if not small.draw(space, offsets, in_edges, seeds, NO_HOLES, key):
+            self._idle.append(space)
+            return None
+        nodes, edges = small.counts.tolist()
+        drawn = small.nodes[: sum(nodes)].copy(), small.edges[:, : sum(edges)].copy(), nodes, edges[1:]
+        self._idle_small.append(space)
+        return drawn
+
+    def _is_plain(self, space: Workspace, index: Index) -> bool:
+        """Whether `SmallSpace` can draw by these rules."""
+        is_uniform = index.times is None and index.totals is None
+        return is_uniform and space.table.ndim == 1 and self._rules.subgraph == "directional"
+
+    def _add_small(self, space: Workspace, offsets: Array, in_edges: Array) -> SmallSpace:
+        space.small = small = SmallSpace(space, self._rules, offsets, in_edges)
+        return small
+
+    def _draw_small(self, space: Workspace, index: Index, request: Request, out: Allocator) -> Drawn | None:
+        small = space.small or self._add_small(space, index.offsets, index.in_edges)
+        seeds, excluded, types = request.seeds, request.excluded, len(request.seeds)
+        small.seed_counts[:] = [len(ids) for ids in seeds]
+        holes = NO_HOLES if excluded is None else space.find_holes(index, *excluded)
+        if not small.draw(
+            space, index.offsets, index.in_edges, np.concatenate(seeds, dtype=np.int64), holes, request.key
+        ):
+            return None
+        totals = list(zip(*map(accumulate, small.counts.tolist()), strict=True))
+        node_totals, edge_totals = [list(own[:types]) for own in totals], [list(own[types:]) for own in totals[1:]]
+        nodes, edges = take_ids(out, sum(totals[-1][:types])), take_ids(out, 3, sum(totals[-1][types:]))
+        nodes[:], edges[:] = small.nodes[: len(nodes)], small.edges[:, : edges.shape[1]]
+        return Drawn(nodes, edges, node_totals, edge_totals)
+
+    def _draw_by_hops(self, space: Workspace, index: Index, request: Request, out: Allocator) -> Drawn:
         space.begin(index, request)
         rules, node_totals, edge_totals = self._rules, [[len(ids) for ids in request.seeds]], []
         reshaped = rules.subgraph in ("induced", "bidirectional")
@@ -66,8 +132,7 @@ class CpuSampler:
         if rules.disjoint:
             owners = np.right_shift(nodes, space.owner_shift, out=take_ids(out, len(nodes)))
             nodes &= (1 << space.owner_shift) - 1
-        # Only a finished batch hands its workspace back: an interrupted one may leave it inconsistent.
-        self._idle.append(space)
+        space.most_nodes = max(node_totals[-1])
         return Drawn(nodes, edges, node_totals, edge_totals, owners, mirrored)
 
     def _hop(
@@ -81,9 +146,9 @@ class CpuSampler:
         self._expand(space, index, state, num_blocks, earlier, edges)
         return edges
 
-    def _marks_size(self, index: Index, num_edges: int) -> int:
-        # No row can give more than the whole hop does, which bounds the marks under a huge fanout.
-        return marks_size(min(self._most_distinct, num_edges)) if index.totals is None else 1 + index.longest_row
+    def _scratch_size(self, index: Index, num_edges: int) -> int:
+        # No row can give more than the whole hop does, which bounds the scratch under a huge fanout.
+        return scratch_size(min(self._most_distinct, num_edges)) if index.totals is None else 1 + index.longest_row
 
     def _plan(self, space: Workspace, index: Index, fanouts: Array, expand_all: bool) -> tuple[int, int, int]:
         while True:
@@ -106,12 +171,14 @@ class CpuSampler:
             *(space.holes, space.row_holes, space.lists, space.nodes, space.table, space.base, space.relations),
             *(space.rows, space.blocks[:num_blocks], np.zeros(1 + num_blocks, np.int64), earlier, edges),
         )
-        size = self._marks_size(index, edges.shape[1])
+        size = self._scratch_size(index, edges.shape[1])
         if helpers := min(self._team.size, num_blocks // _BLOCKS_A_HELPER):
-            lead, *jobs = (partial(expand_hop, space.marks(at, size), not at, *shared) for at in range(1 + helpers))
+            lead, *jobs = (
+                partial(expand_hop, space.thread_scratch(at, size), not at, *shared) for at in range(1 + helpers)
+            )
             sound = self._team.run(lead, jobs)
         else:
-            sound = expand_hop(space.marks(0, size), True, *shared)
+            sound = expand_hop(space.thread_scratch(0, size), True, *shared)
         if not sound:
             raise DamagedIndexError
 

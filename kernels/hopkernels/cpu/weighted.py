@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from hopkernels.cpu.draws import draw, fork, place_of
 from hopkernels.cpu.intrinsics import prefetch, select
 from hopkernels.cpu.jit import step
-from hopkernels.cpu.pick import draw, row_stream
 from hopkernels.cpu.search import skip_holes
 from hopkernels.problem import Array
 
@@ -48,7 +48,8 @@ def pick_weighted(
                 scratch[i] = holes[first + i] - start
         whole = fanout < 0 or degree == 0 or (degree <= fanout and not replace)
         picks = positions[at : at + (degree if whole else fanout)]
-        own, own_totals = row_stream(state, places, block["frontier_row"] + row - block["first_row"]), totals[start:]
+        own = fork(state, place_of(places, block["frontier_row"] + row - block["first_row"]))
+        own_totals = totals[start:]
         if whole:
             for j in range(degree):
                 picks[j] = skip_holes(scratch, 0, gone, j)

@@ -1,6 +1,7 @@
 """Scratch memory for drawing one batch at a time. It grows to fit, and is kept from batch to batch."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -33,17 +34,15 @@ class Workspace:
         self.merges = rules.subgraph != "tree"
         is_dense = num_nodes <= DENSE_LIMIT and not rules.disjoint
         self.table = np.zeros(num_nodes, np.uint32) if is_dense else np.zeros((1, 2), np.int64)
-        self.base = 1
+        self.base, self.most_nodes = 1, 0  # the second: how many of one type the last batch had, or more
         self.spans: Array | None = None
         self.holes = NO_HOLES
+        self.small: Any = None  # its `SmallSpace`, once it has had a small batch
         self._scratch: dict[object, Array] = {}
 
     def begin(self, index: Index, request: Request) -> None:
         """Forget the last batch, list the seeds of each node type, and find the excluded edges."""
-        self.base += max(self.node_counts.tolist())
-        if self.base >= MAX_INDEX:
-            self.table.fill(0)
-            self.base = 1
+        self.clear_table()
         seeds, counts = request.seeds, [len(ids) for ids in request.seeds]
         if self.owner_shift != SHARED and sum(counts) << self.owner_shift >= 2**63:
             raise OverflowError
@@ -55,6 +54,12 @@ class Workspace:
             enter_nodes(self.table, self.base, self.lists, self.nodes)
         self.spans = request.spans
         self.holes = NO_HOLES if request.excluded is None else self.find_holes(index, *request.excluded)
+
+    def clear_table(self) -> None:
+        self.base += self.most_nodes
+        if self.base >= MAX_INDEX:
+            self.table.fill(0)
+            self.base = 1
 
     def find_holes(self, index: Index, rows: Array, sources: Array) -> Array:
         """The positions of the edges from these sources in these rows. They last until the next call."""
@@ -95,9 +100,9 @@ class Workspace:
         """Room for the edges up to a hop that is not the last. The hop before it keeps its own."""
         return self.scratch(("edges", hop % 2), 3 * count).reshape(3, count)
 
-    def marks(self, thread: int, size: int) -> Array:
-        """One thread's own marks."""
-        return self.scratch(("marks", thread), size)
+    def thread_scratch(self, thread: int, size: int) -> Array:
+        """What one thread picks edges with."""
+        return self.scratch(("thread", thread), size)
 
     def scratch(self, name: object, size: int) -> Array:
         """`size` int64 that hold what was last left under this name, or all zeros if they had to grow."""
