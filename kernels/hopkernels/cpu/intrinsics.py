@@ -10,6 +10,9 @@ from numba.extending import intrinsic
 
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
+# An array of no more entries than this stays in a core's own caches, and prefetching it would only cost time.
+NEAR = 1 << 15
+
 
 def operation(typer: Callable[..., Any]) -> Callable[..., Any]:
     operation: Callable[..., Any] = intrinsic(typer)

@@ -7,7 +7,7 @@ of that range if its value is already taken.
 import numpy as np
 
 from hopkernels.cpu.draws import LANE_BOUND, draw, draw_lanes, fork, fork_lanes, place_of, scatter
-from hopkernels.cpu.intrinsics import prefetch, select
+from hopkernels.cpu.intrinsics import NEAR, prefetch, select
 from hopkernels.cpu.jit import step
 from hopkernels.cpu.lanes import WIDTH, counting, load, store, where_equal
 from hopkernels.problem import Array
@@ -16,6 +16,7 @@ from hopkernels.problem import Array
 LANE_FANOUT = 128
 # Short rows are written as if they had this many edges, or the fanout, which spares a mispredicted loop a row.
 _PADDED = 16
+_BRIEF_MEAN = 3
 
 # The scratch array has a queue of the rows that wait to be drawn, field by field, and then the draws.
 _QUEUE = 64
@@ -46,11 +47,21 @@ def pick_block(
     longest_queued = max(longest_whole, LANE_BOUND - 1 if fanout <= LANE_FANOUT else 0)
     padded = _PADDED if fanout < 0 else min(fanout, _PADDED)
     # A prefetch that must walk the page table holds up what follows it. A tight loop does many such walks at once.
-    for row in range(len(own)):
+    for row in range(len(own) * _is_far(in_edges)):
         _announce(in_edges, own[row]["start"])
         _announce(in_edges, own[row]["start"] + own[row]["degree"] - 1)
-    for row in range(len(own)):
-        start, degree, place = own[row]["start"], own[row]["degree"], place_of(places, first_place + row)
+    # Where nearly all rows are very short, a branch for them is well predicted.
+    size = block["end_edge"] - block["first_edge"]
+    longest_brief = min(longest_whole, WIDTH) if size < _BRIEF_MEAN * len(own) else -1
+    row = 0
+    while row < len(own):
+        start, degree = own[np.uint64(row)]["start"], own[np.uint64(row)]["degree"]
+        while degree <= longest_brief and at + WIDTH <= size and row + 1 < len(own):
+            store(positions, at, counting(start, 1))
+            store(destinations, at, counting(first_id + row, 0))
+            at, row = at + degree, row + 1
+            start, degree = own[np.uint64(row)]["start"], own[np.uint64(row)]["degree"]
+        place = place_of(places, first_place + row)
         count = select(degree <= longest_whole, degree, fanout)
         # Every row is written whole, with no branch. Those that are drawn are then written over.
         _take_run(start, count, max(count, padded), first_id + row, positions, destinations, at)
@@ -61,10 +72,17 @@ def pick_block(
             scratch[np.uint64(_START + queued)], scratch[np.uint64(_DEGREE + queued)] = start, degree
             scratch[np.uint64(_PLACE + queued)], scratch[np.uint64(_AT + queued)] = place, at
             queued += degree > longest_whole
-        at += count
-        if queued == _QUEUE or row + 1 == len(own):
+        at, row = at + count, row + 1
+        if queued == _QUEUE or row == len(own):
             _draw_queued(in_edges, scratch, queued, state, fanout, replace, positions)
             queued = 0
+
+
+@step
+def _is_far(in_edges: Array | None) -> bool:
+    if in_edges is None:
+        return False
+    return len(in_edges) > NEAR
 
 
 @step

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from hopkernels.cpu.draws import scatter
-from hopkernels.cpu.intrinsics import prefetch, select
+from hopkernels.cpu.intrinsics import NEAR, prefetch, select
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.problem import SHARED, Array
+
+_AHEAD = 64
 
 
 @step
@@ -66,8 +68,9 @@ def list_seeds(seeds: Array, owner_shift: int, lists: Array, nodes: Array, relat
     for number in range(len(lists) * fits):
         listed = lists[number]
         listed["count"] = listed["seeds"] = listed["needed"]
-        for i in range(first, first + listed["count"]):
-            nodes[listed["at"] + i - first] = seeds[i] | (0 if owner_shift == SHARED else i << owner_shift)
+        given, own = seeds[first : first + listed["count"]], nodes[listed["at"] :]
+        for i in range(len(given)):
+            own[i] = given[i] | (0 if owner_shift == SHARED else first + i << owner_shift)
         first += listed["count"]
     return fits
 
@@ -77,17 +80,21 @@ def enter_nodes(table: Array, base: int, lists: Array, nodes: Array) -> None:
     """Enter every listed node in an empty table. A repeated seed keeps the index of its first copy."""
     for number in range(len(lists)):
         listed = lists[number]
-        for index in range(listed["count"]):
-            _enter(table, base, listed["first_key"] + nodes[listed["at"] + index], index)
+        first_key, own = listed["first_key"], nodes[listed["at"] : listed["at"] + listed["count"]]
+        for index in range(len(own)):
+            _enter(table, base, first_key + own[index], index)
 
 
 @step
 def relabel(table: Array, base: int, listed: np.void, nodes: Array, sources: Array) -> None:
     """Replace the node ids in `sources` by their indices, adding new nodes to the list."""
     first_key, count, own = listed["first_key"], listed["count"], nodes[listed["at"] :]
-    for i in range(len(sources)):
+    announced = len(sources) * (table.size > NEAR)
+    for i in range(min(announced, _AHEAD)):
         _prefetch_entry(table, first_key + sources[i])
     for i in range(len(sources)):
+        if i + _AHEAD < announced:
+            _prefetch_entry(table, first_key + sources[np.uint64(i + _AHEAD)])
         node = sources[i]
         known = _enter(table, base, first_key + node, count)
         sources[i] = select(known < 0, count, known)
