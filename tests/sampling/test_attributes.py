@@ -71,7 +71,7 @@ def test_blocks_need_hops_and_dgl(tiny):
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("width", [4, 100, 127])
+@pytest.mark.parametrize("width", [4, 16, 17, 100, 127])
 def test_a_large_gather_is_right_whether_or_not_it_is_streamed(width, threads):
     rows = np.random.RandomState(0).rand(3_000, width).astype(np.float32)
     seeds = np.arange(2**22 // (4 * width)) * 7 % 3_000

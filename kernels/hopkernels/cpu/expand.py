@@ -8,7 +8,7 @@ the same for every number of helpers.
 import numpy as np
 
 from hopkernels.cpu.draws import fork
-from hopkernels.cpu.intrinsics import NEAR, atomic_add, atomic_load, prefetch, select, yield_core
+from hopkernels.cpu.intrinsics import LINE, NEAR, atomic_add, atomic_load, prefetch, select, yield_core
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.pick import pick_block
 from hopkernels.cpu.relabel import append_all, relabel
@@ -20,7 +20,6 @@ from hopkernels.problem import SHARED, Array
 # `progress` has the next block to draw, then a state for each block.
 _NEXT = 0
 _WAITING, _DRAWN, _DAMAGED = range(3)
-_IDS_A_LINE = 8
 
 
 @kernel
@@ -118,7 +117,7 @@ def draw_block(
     own = slice(block["first_edge"], block["end_edge"])
     sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
     state = fork(state, block["relation"])
-    for i in range(0, len(sources) * (edges.size > 3 * NEAR), _IDS_A_LINE):  # or each store would wait for its line
+    for i in range(0, len(sources) * (edges.size > 3 * NEAR), LINE // 8):  # or each store would wait for its line
         prefetch(positions, i)
         prefetch(destinations, i)
         prefetch(sources, i)

@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 
-from hopkernels.cpu.intrinsics import copy_bytes, fence, prefetch, stream_16_bytes
+from hopkernels.cpu.intrinsics import LINE, copy_bytes, fence, prefetch, stream_joint, stream_line
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.tables import Allocator
 from hopkernels.cpu.team import Team
 from hopkernels.problem import Array, DamagedIndexError
 
-_LINE = 64
-# About this many bytes are requested ahead of the copy. The hardware follows a longer row by itself.
-_BYTES_AHEAD = 4096
+# About this many bytes are requested ahead of the copy.
+_BYTES_AHEAD = 1 << 15
+# Only this much of a row is. The hardware follows the rest by itself.
+_SPAN = 512
 # Waking a helper takes some tens of microseconds, so each must have at least this much to do.
 _PIECE_BYTES = 1 << 20
 # A result this large would not stay in a core's cache in any case, so it is written past it.
@@ -46,7 +47,7 @@ def move_rows(rows: Array, ids: Array, out: Array, places: Array) -> None:
 
 
 def _streams(target: Array, row_bytes: int) -> bool:
-    return len(target) >= _STREAMED_BYTES and not row_bytes % 16 and not target.ctypes.data % 16
+    return len(target) >= _STREAMED_BYTES and row_bytes >= LINE
 
 
 @kernel
@@ -59,29 +60,47 @@ def gather_rows(
             return False
     # A copy of a constant size is one move, and of any other a call.
     if streams:
-        _copy_rows(rows, row_bytes, ids, places, out, True)
+        _stream_rows(rows, row_bytes, ids, places, out)
         fence()
     elif row_bytes == 4:
-        _copy_rows(rows, 4, ids, places, out, False)
+        _copy_rows(rows, 4, ids, places, out)
     elif row_bytes == 8:
-        _copy_rows(rows, 8, ids, places, out, False)
+        _copy_rows(rows, 8, ids, places, out)
     else:
-        _copy_rows(rows, row_bytes, ids, places, out, False)
+        _copy_rows(rows, row_bytes, ids, places, out)
     return True
 
 
 @step
-def _copy_rows(rows: Array, row_bytes: int, ids: Array, places: Array | None, out: Array, streams: bool) -> None:
-    ahead = 1 + _BYTES_AHEAD // max(row_bytes, 2 * _LINE)
-    span = min(row_bytes, _BYTES_AHEAD // 2)
+def _announce(rows: Array, row_bytes: int, ids: Array, i: int) -> None:
+    """Prefetch a row that comes well after row `i`."""
+    ahead, span = 1 + _BYTES_AHEAD // max(row_bytes, _SPAN), min(row_bytes, _SPAN)
+    coming = ids[np.uint64(min(i + ahead, len(ids) - 1))] * row_bytes
+    for offset in range(0, span, LINE):
+        prefetch(rows, coming + offset)
+    prefetch(rows, coming + span - 1)
+
+
+@step
+def _copy_rows(rows: Array, row_bytes: int, ids: Array, places: Array | None, out: Array) -> None:
     for i in range(len(ids)):
-        coming, start = ids[min(i + ahead, len(ids) - 1)] * row_bytes, ids[i] * row_bytes
-        for offset in range(0, span, _LINE):
-            prefetch(rows, coming + offset)
-        prefetch(rows, coming + span - 1)
-        to = (i if places is None else places[i]) * row_bytes
-        if streams:
-            for offset in range(0, row_bytes, 16):
-                stream_16_bytes(out, to + offset, rows, start + offset)
-        else:
-            copy_bytes(out, to, rows, start, row_bytes)
+        _announce(rows, row_bytes, ids, i)
+        copy_bytes(out, (i if places is None else places[i]) * row_bytes, rows, ids[i] * row_bytes, row_bytes)
+
+
+@step
+def _stream_rows(rows: Array, row_bytes: int, ids: Array, places: Array | None, out: Array) -> None:
+    """For rows of a line or more. A line that two neighbours share is put together first, and written once."""
+    origin = np.int64(out.ctypes.data)
+    for i in range(len(ids)):
+        _announce(rows, row_bytes, ids, i)
+        start, to = ids[i] * row_bytes, (i if places is None else places[i]) * row_bytes
+        head, tail = -(origin + to) & LINE - 1, origin + to + row_bytes & LINE - 1
+        if places is not None or i == 0:
+            copy_bytes(out, to, rows, start, head)
+        for offset in range(head, row_bytes - tail, LINE):
+            stream_line(out, to + offset, rows, start + offset)
+        if places is not None or i + 1 == len(ids):
+            copy_bytes(out, to + row_bytes - tail, rows, start + row_bytes - tail, tail)
+        elif tail:
+            stream_joint(out, to + row_bytes - tail, rows, start + row_bytes, tail, ids[i + 1] * row_bytes)

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
+LINE = 64  # bytes
 # An array of no more entries than this stays in a core's own caches, and prefetching it would only cost time.
 NEAR = 1 << 15
 
@@ -106,17 +107,38 @@ def copy_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any,
     return types.void(target, types.int64, source, types.int64, types.int64), emit
 
 
+def _line_at(builder: Any, pointer: Any) -> Any:
+    return builder.bitcast(pointer, ir.VectorType(_I64, LINE // 8).as_pointer())
+
+
+def _stream(builder: Any, target: Any, source: Any) -> None:
+    store = builder.store(builder.load(_line_at(builder, source), align=1), _line_at(builder, target), align=LINE)
+    store.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
+
+
 @operation
-def stream_16_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any) -> Any:
-    """Copy past the cache, so that the target is not read first. It must be aligned to 16 bytes."""
+def stream_line(_: Any, target: Any, target_at: Any, source: Any, source_at: Any) -> Any:
+    """Fill a whole cache line of a byte array, past the cache, so that it is not read first."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = ir.VectorType(_I64, 2).as_pointer()
-        to = builder.bitcast(address(context, builder, target, args[0], args[1]), pointer)
-        bits = builder.load(builder.bitcast(address(context, builder, source, args[2], args[3]), pointer), align=1)
-        builder.store(bits, to, align=16).set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
+        _stream(builder, address(context, builder, target, *args[:2]), address(context, builder, source, *args[2:]))
 
     return types.void(target, types.int64, source, types.int64), emit
+
+
+@operation
+def stream_joint(_: Any, target: Any, target_at: Any, source: Any, end: Any, count: Any, start: Any) -> Any:
+    """`stream_line` of the `count` bytes before `end`, then those from `start`. It reads a line of each."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        both = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(ir.IntType(8), 2 * LINE)), cgutils.voidptr_t)
+        for place, first in ((0, builder.sub(args[3], _I64(LINE))), (LINE, args[5])):
+            piece = address(context, builder, source, args[2], first)
+            cgutils.raw_memcpy(builder, builder.gep(both, [_I64(place)]), piece, _I64(LINE), 1)
+        joined = builder.gep(both, [builder.sub(_I64(LINE), args[4])])
+        _stream(builder, address(context, builder, target, *args[:2]), joined)
+
+    return types.void(target, types.int64, source, types.int64, types.int64, types.int64), emit
 
 
 @operation
