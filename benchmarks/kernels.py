@@ -1,5 +1,7 @@
 """The bare native sampler on homogeneous graphs."""
 
+from operator import truediv
+
 from . import series
 from .series import ARXIV, SAMPLER
 
@@ -23,3 +25,14 @@ class Large(series.Speed):
 
     fixed = ARXIV | SAMPLER | {"graph": "products-like", "scale": 0.25}
     axes = {"threads": [1, 2]}
+
+
+class Floor(series.Cells):
+    """Its time over that of reading the same neighbour ids, and doing nothing else."""
+
+    fixed = Large.fixed | {"batch_size": 1024, "floor": True}
+    rounds, seconds = 3, 0.01
+
+    @series.unit("floors")
+    def track_floors(self) -> series.Figure:
+        return self.figure((), lambda result: list(map(truediv, result["rounds_beside_floor"], result["floor_rounds"])))

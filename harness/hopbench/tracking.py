@@ -45,7 +45,7 @@ _AXES = {
     },
     **{name: name for name in ("workers", "threads", "ranks")},
 }
-_SETTINGS = ("scale", "fanouts", "replace", "batch_size", "batches", "seed")
+_SETTINGS = ("scale", "fanouts", "replace", "batch_size", "batches", "seed", "floor")
 # A commit that hangs does so in every cell, so none is waited for as long as a user's would be.
 _PATIENCE = {"deadline": 20.0, "limit": 120.0}
 

@@ -24,6 +24,7 @@ def test_a_run_times_checks_and_records_every_cell(tmp_path):
             "run",
             "--graph=triples.txt",
             "--workers=2",
+            "--floor",
             "--strict",
             *BRIEF,
         ],
@@ -35,6 +36,8 @@ def test_a_run_times_checks_and_records_every_cell(tmp_path):
     (path,) = tmp_path.glob("hopbench-run-*.json")
     record = json.loads(path.read_text())
     assert (record["format"], record["complete"], len(record["cells"])) == (1, True, 5)
+    assert [cell["level"] for cell in record["cells"] if cell.get("floor_rounds")] == ["sampler"]
+    assert done.stdout.count("the memory floor") == 1
     for cell in record["cells"]:
         assert (cell["verdict"], cell["placement"], cell["batches_checked"], len(cell["samples"])) == (
             "ok",

@@ -81,6 +81,7 @@ def run(
         float | None, option("--step-ms", "Wait this long after each batch, as for a model on a GPU.", "Workload")
     ] = None,
     defaults: Annotated[bool, option("--defaults", "Give the peers none of their known remedies.", "Matrix")] = False,
+    floor: Annotated[bool, option("--floor", "Time the memory floor beside native's bare sampler.", "Matrix")] = False,
     rounds: Annotated[int | None, option("--rounds", "Timed rounds a cell. Default: 5.")] = None,
     seconds: Annotated[float | None, option("--seconds", "Time for a cell's rounds. Default: 1.5.")] = None,
     deadline: Deadline = None,
@@ -99,6 +100,7 @@ def run(
         **reading,
         "step_ms": step_ms,
         "defaults": defaults or None,
+        "floor": floor or None,
         "workloads": words("--workload", workload),
         "backends": words("--backend", backend),
         "levels": words("--level", level),

@@ -85,7 +85,7 @@ _OPTIONAL: dict[str, Test] = {
     **dict.fromkeys(("violations", "known_defects"), _list_of(_text)),
     "yardsticks": _list_of(_time),
     "gpu": _text,
-    "rank_seconds_per_batch": _list_of(_time, 1),
+    **dict.fromkeys(("rank_seconds_per_batch", "floor_rounds", "rounds_beside_floor"), _list_of(_time, 1)),
     "slowest_rank": _count,
     **dict.fromkeys(("slowest_rank_share", "bytes_exchanged_per_batch"), _amount),
     "diagnosis": _diagnosis,
@@ -123,6 +123,8 @@ def cell_problem(cell: object) -> str | None:
             return f"has no sound {name}"
     if ("seconds_per_epoch" in cell) != ("waiting_share" in cell):
         return "has only one of seconds_per_epoch and waiting_share"
+    if len(cell.get("floor_rounds") or ()) != len(cell.get("rounds_beside_floor") or ()):
+        return "lacks a round beside each of the floor's"
     if timed and cell.get("interpreted"):
         return "is interpreted and has a time"
     if timed and cell.get("yardsticks") and len(cell["yardsticks"]) != len(cell["rounds"]):

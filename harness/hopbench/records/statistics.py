@@ -74,6 +74,12 @@ def ratio(cell: Result, base: Result) -> Ratio | None:
     return ratio_of_rounds(rounds_of(cell), rounds_of(base), paired=interleaved(cell, base))
 
 
+def against_floor(cell: Result) -> Ratio | None:
+    """How many times as long a cell takes as its memory floor, if that was timed."""
+    floors = cell.get("floor_rounds")
+    return ratio_of_rounds(cell["rounds_beside_floor"], floors, paired=True) if floors else None
+
+
 def rounds_of(cell: Result) -> list[float]:
     """Its rounds, about its stated time: even in an edited record, a ratio agrees with the times beside it."""
     scale = cell["seconds_per_batch"] / math.exp(np.log(cell["rounds"]).mean())

@@ -15,6 +15,7 @@ from hopbench.report.terminal import say, show_table, verdict_text
 from hopbench.report.words import (
     cell_phrase,
     figure,
+    floor_text,
     milliseconds,
     ranks_text,
     ratio_text,
@@ -104,7 +105,7 @@ def _show_table(out: Console, cells: list[Result]) -> None:
         say(out, "* more busy processes or threads than cores")
     if any("unequal work" in row for row in rows):
         say(out, f"unequal work: edges a batch differ by over {EQUAL_WORK:.0%}. If that is chance, raise --batches")
-    if sentence := fastest_sentence(cells):
+    for sentence in filter(None, [*floor_sentences(cells), fastest_sentence(cells)]):
         say(out, sentence)
 
 
@@ -145,6 +146,14 @@ def contest(cells: Sequence[Result]) -> tuple[str, list[Result], list[Result]]:
     own = [cell for cell in run if cell["level"] == level]
     correct = [cell for cell in own if cell["verdict"] == "ok" and cell["seconds_per_batch"]]
     return level, own, sorted(correct, key=lambda cell: cell["seconds_per_batch"])
+
+
+def floor_sentences(cells: Sequence[Result]) -> list[str]:
+    return [
+        f"On {counted(cell['threads'], 'thread')}, the bare {cell['backend']} sampler takes {text}."
+        for cell in cells
+        if (text := floor_text(cell))
+    ]
 
 
 def fastest_sentence(cells: Sequence[Result]) -> str | None:

@@ -1,11 +1,12 @@
 """Figures and set-ups, as tables and sentences write them."""
 
 import math
+from statistics import geometric_mean
 
 from hopbench.errors import counted
 from hopbench.records.identity import PLAIN_WORKLOAD, REPLICATED, value_of
 from hopbench.records.record import Result
-from hopbench.records.statistics import Ratio
+from hopbench.records.statistics import Ratio, against_floor
 
 
 def figure(value: float, digits: int = 3) -> str:
@@ -23,6 +24,13 @@ def ratio_text(ratio: Ratio) -> str:
     digits = 3 if ratio.value < 2 else 2
     interval = f"{figure(ratio.low, digits)}–{figure(ratio.high, digits)}" if ratio.high < math.inf else "one round"
     return f"{figure(ratio.value, digits)}× ({interval})"
+
+
+def floor_text(cell: Result) -> str | None:
+    """`4.1× (3.9–4.3) the memory floor of 5.2 ms`, if that was timed."""
+    if not (found := against_floor(cell)):
+        return None
+    return f"{ratio_text(found)} the memory floor of {milliseconds(geometric_mean(cell['floor_rounds']))}"
 
 
 def setup_text(cell: Result) -> str:

@@ -65,6 +65,10 @@ class Cell:
             self.batch_size, self.workers, self.start_method, self.threads, self.seed, not self.defaults, self.placement
         )
 
+    @property
+    def is_plain_sampler(self) -> bool:
+        return (self.level, self.workload, self.placement) == ("sampler", PLAIN_WORKLOAD, "cpu")
+
     def rerun(self, backend_flag: str, more_flags: tuple[str, ...]) -> str:
         """The command that runs this cell and no other."""
         flags = {

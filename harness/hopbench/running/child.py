@@ -154,6 +154,7 @@ def main() -> None:
         "set_up": measurement.set_up,
         "warm_up": measurement.warm_up,
         "time": measurement.time,
+        "floor": measurement.floor,
         "check": measurement.check,
         "close": measurement.close,
     }

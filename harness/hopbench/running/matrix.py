@@ -60,6 +60,7 @@ class Matrix(ReadOptions):
     seed: int = 0
     step_ms: float = 0.0
     defaults: bool = False
+    floor: bool = False
     rounds: int = 5
     seconds: float = 1.5
     deadline: float | None = None
@@ -93,6 +94,7 @@ class Matrix(ReadOptions):
         if self.step_ms and any(WORKLOADS[name].trains for name in self.workloads):
             raise InputError("training has a model of its own: leave --step-ms out")
         flag("--defaults", self.defaults)
+        flag("--floor", self.floor)
         check_seconds("--seconds", self.seconds)
         Patience.of(self.deadline, self.limit)
         Spec(self.fanouts or FILE_FANOUTS, flag("--replace", self.replace))

@@ -177,6 +177,12 @@ class Measurement:
             "bytes_sent": self._feed.bytes_sent() - sent,
         }
 
+    def floor(self, rounds: int) -> Message:
+        """Time the memory floor of one epoch's batches, in turn with more epochs."""
+        from hopbench.running.floor import Floor
+
+        return Floor(self._graph, self._epoch()).beside(self._timed_epoch, rounds)
+
     def check(self) -> Message:
         """Put another epoch of the same feed through the oracle, and say what ran."""
         import torch

@@ -37,6 +37,11 @@ class Run:
         self._parts: dict[tuple[Graph, int, str], TemporaryDirectory[str]] = {}
         cells = [cell for name, loaded in self._graphs.items() for cell in matrix.cells(name, loaded, contenders)]
         self.cells = list(self._worth_a_row(cells))
+        if matrix.floor and not any(map(self._has_floor, self.cells)):
+            raise InputError(
+                "--floor is timed beside native's bare sampler, on the workload nodes and on the CPU, "
+                "and this run has no such cell: add one, or leave --floor out"
+            )
         digests = {cell.graph: cell.graph_digest for cell in cells}
         for result in record.cells:
             if digests.get(result.get("graph", ""), result.get("graph_digest")) != result.get("graph_digest"):
@@ -121,7 +126,10 @@ class Run:
         graph.handle(packages_folder().parent)  # shared memory would be split among the cells that are alive
         contender = self._contenders[cell.backend]
         parts = self._parts_of(graph, cell) if cell.partition != REPLICATED and contender.our_loader else None
-        return Trial(cell, contender, graph, self.matrix.patience, parts)
+        return Trial(cell, contender, graph, self.matrix.patience, parts, self._has_floor(cell))
+
+    def _has_floor(self, cell: Cell) -> bool:
+        return self.matrix.floor and self._contenders[cell.backend].name == "native" and cell.is_plain_sampler
 
     def _parts_of(self, graph: Graph, cell: Cell) -> TemporaryDirectory[str]:
         """They last as long as the run. Under torchrun, each command writes only its own rank's."""

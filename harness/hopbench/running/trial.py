@@ -27,6 +27,7 @@ from hopbench.sampling.site import is_interpreting
 
 # Raise this with a change to how a cell is timed or judged, or to its seeds: its asv series then start anew.
 TIMING_VERSION = 1
+_FLOOR_ROUNDS = 10
 
 Status = Callable[[str, Cell], None]
 
@@ -51,7 +52,9 @@ class Trial:
         graph: Graph,
         patience: Patience,
         parts: TemporaryDirectory[str] | None = None,
+        with_floor: bool = False,
     ) -> None:
+        self.with_floor = with_floor
         self.cell, self.samples = cell, list[list[float]]()
         self.usage = Usage()
         self.each_tick: Callable[[], None] = lambda: None  # called during every wait, which it can end by raising
@@ -95,6 +98,10 @@ class Trial:
         self._probe_memory()
         self._settle()
         self._yardsticks.append(float(f"{(before + yardstick()) / 2:.4g}"))
+
+    def time_the_floor(self) -> None:
+        """This comes after the last round, so that the floor's own memory is in no peak."""
+        self._figures |= self._request("floor", rounds=max(_FLOOR_ROUNDS, len(self.samples)))[0]
 
     def begin_check(self) -> None:
         """Have an epoch checked, which the children of a wave may do side by side."""

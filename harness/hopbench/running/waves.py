@@ -83,6 +83,8 @@ class _Wave:
                     turn((number, direction * places[trial]))
                     doing = f"timing, round {number + 1} of {rounds}"
                     yield from self._step(trial, doing, lambda trial: trial.time(seconds / rounds))
+        for trial in [trial for trial in self._live if trial.with_floor]:
+            yield from self._step(trial, "timing the floor", lambda trial: trial.time_the_floor())
         turn(None)
         together = _least_memory() > sum(map(_size, self._live))
         for trial in self._live * together:

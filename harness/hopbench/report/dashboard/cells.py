@@ -12,7 +12,7 @@ from hopbench.records.identity import value_of
 from hopbench.records.record import Record, Result
 from hopbench.report.checks import outcome_word
 from hopbench.report.diagnosis import cause_text, diagnosis_lines, evidence_lines
-from hopbench.report.words import cell_phrase, milliseconds, ranks_text, training_text, workload_details
+from hopbench.report.words import cell_phrase, floor_text, milliseconds, ranks_text, training_text, workload_details
 from hopbench.running.verdicts import diagnosis_of
 
 NO_WORKERS = "no workers"
@@ -55,6 +55,7 @@ def details(source: Source, cell: Result) -> dict[str, Any]:
             "each rank, a batch": ", ".join(map(milliseconds, cell.get("rank_seconds_per_batch") or ())),
             "exchanged a batch": cell.get("bytes_exchanged_per_batch")
             and format_bytes(cell["bytes_exchanged_per_batch"]),
+            "it takes": floor_text(cell),
             "p99": milliseconds(cell["p99_seconds"]),
             "first batch": f"{cell['first_batch_seconds']:.2f} s",
             "peak memory": format_bytes(cell["peak_memory_bytes"]),

@@ -12,7 +12,7 @@ from hopbench.records.identity import SETUP, backends_of, grouped, setup_order, 
 from hopbench.records.record import Result
 from hopbench.records.statistics import ratio, ratio_of_rounds, rounds_of
 from hopbench.report.dashboard.cells import Source, tags
-from hopbench.report.timings import contest, fastest_sentence
+from hopbench.report.timings import contest, fastest_sentence, floor_sentences
 from hopbench.report.words import milliseconds, ranks_text, ratio_text, setup_label, workload_details, workload_label
 
 # Gives a cell's place in the page's list of cells.
@@ -67,6 +67,7 @@ class Workload:
             "label": self.label,
             "details": self.details,
             "level": level,
+            "floors": floor_sentences(self.cells),
             "cells": [_figures(cell) | {"cell": number(cell)} for cell in sorted(self.cells, key=setup_order)],
             "against": {
                 number(base): {number(cell): _against(cell, base) for cell in entrants if cell["seconds_per_batch"]}
