@@ -144,7 +144,7 @@ def test_rivals_share_a_wave():
 class Logged:
     """Stands in for a trial, to show the order of its steps."""
 
-    interpreted = False
+    interpreted = with_floor = False
 
     def __init__(self, name, log):
         self.cell, self.samples, self.usage, self._log = replace(CELL, backend=name), [], Usage(), log

@@ -55,7 +55,7 @@ def test_bad_input_is_still_explained(tiny, seeds, key, message):
         used(tiny, [3, 2]).sample(seeds, key)
 
 
-@pytest.mark.parametrize(("count", "fanouts"), [(4 * SMALL, [1]), (SMALL + 1, [1]), (2000, [-1, -1]), (40, [900])])
+@pytest.mark.parametrize(("count", "fanouts"), [(4 * SMALL, [1]), (SMALL + 1, [1]), (2000, [-1] * 5), (200, [900])])
 def test_a_large_batch_may_follow(tiny, count, fanouts):
     seeds, options = np.arange(count) % 2000, {"replace": True, "frontier": "all"}
     expected = hb.NeighborSampler(tiny, fanouts, features=False, **options).sample(seeds)

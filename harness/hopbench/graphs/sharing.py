@@ -1,6 +1,7 @@
 """How a graph reaches another process: as a small handle to a file that both map."""
 
 import hashlib
+import mmap
 import os
 import warnings
 import weakref
@@ -16,7 +17,7 @@ from hopbench.errors import HopbenchWarning, InputError, ResourceError
 from hopbench.graphs import store
 from hopbench.graphs.arrays import read_only
 from hopbench.processes.disk import disk_folder
-from hopbench.processes.limits import require_memory
+from hopbench.processes.limits import available_memory, require_memory
 from hopbench.processes.memfd import create_memfd
 
 
@@ -124,6 +125,13 @@ class Shared:
             checksum = zlib.crc32(array.reshape(-1).view("u1").data)
             digest.update(repr((name, array.dtype.descr, array.shape, checksum)).encode())
         return digest.hexdigest()[:32]
+
+    def page_in(self) -> None:
+        """Read back from the disk what the system has dropped from its cache, unless it could not keep it all."""
+        arrays = self.contents.arrays.values()
+        if 2 * sum(array.nbytes for array in arrays) < available_memory():
+            for array in arrays:
+                array.reshape(-1).view("u1")[:: mmap.PAGESIZE].sum()
 
     def adopt(self, handle: Sequence[Any]) -> None:
         """Give up these arrays for another process's, which must have the same `checksum`."""

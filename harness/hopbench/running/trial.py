@@ -90,6 +90,7 @@ class Trial:
         self._settle()
 
     def time(self, seconds: float) -> None:
+        self.graph.page_in()  # some machines drop pages that lay idle while other cells had their turns
         before = yardstick()
         self._rounds.append(self._request("time", seconds=seconds))
         samples, waited = slowest_round(self._rounds[-1])

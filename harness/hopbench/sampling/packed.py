@@ -5,6 +5,7 @@ A sampler on a GPU has tensors in their place.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from operator import sub
 from typing import Any
 
@@ -54,7 +55,7 @@ class Packed:
 
 def _per_hop(totals: list[list[int]]) -> list[list[int]]:
     """From running totals by hop and type, to what each hop added, by type and hop."""
-    return [list(map(sub, own, (0, *own))) for own in zip(*totals, strict=True)]
+    return list(map(list, zip(totals[0], *map(map, repeat(sub), totals[1:], totals), strict=True)))
 
 
 def _split(batch: Batch, fields: tuple[str, ...], names: Sequence[Any], sizes: list[int]) -> None:

@@ -12,7 +12,7 @@ _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
 LINE = 64  # bytes
 # An array of no more entries than this stays in a core's own caches, and prefetching it would only cost time.
-NEAR = 1 << 15
+NEAR = 1 << 16
 
 
 def operation(typer: Callable[..., Any]) -> Callable[..., Any]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hopkernels.cpu.intrinsics import prefetch
+from hopkernels.cpu.intrinsics import NEAR, prefetch
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.narrow import keep_last, keep_timely, note_holes
 from hopkernels.problem import SHARED, Array
@@ -10,6 +10,8 @@ from hopkernels.problem import SHARED, Array
 # A block's output and the cache lines that it reads should fit in a core's L2 cache.
 BLOCK_EDGES = 1024
 _AHEAD = 32
+# Rows join a block up to this many at a time, which costs less than one by one.
+_MOST_STRIDE = 64
 
 PLANNED, NEEDS_ROWS, NEEDS_NODES, BAD_OFFSETS = range(4)
 
@@ -80,7 +82,7 @@ def plan_hop(
             if most_recent and relation["timed"] and fanout > 0:
                 keep_last(fanout, holes, rows, row_holes, num_rows, len(frontier))
 
-        row = 0
+        row, stride = 0, max(1, min(_MOST_STRIDE, BLOCK_EDGES // (4 * fanout))) if fanout > 0 else 1
         while row < len(frontier):
             block = blocks[num_blocks]
             block["relation"], block["fanout"] = number, fanout
@@ -88,8 +90,9 @@ def plan_hop(
             block["frontier_row"], block["local_id"] = row, first_id + row
             full = end_edge + BLOCK_EDGES
             while row < len(frontier) and end_edge < full:
-                end_edge += edges_taken(rows[np.uint64(num_rows + row)]["degree"], fanout, replace)
-                row += 1
+                joining = rows[num_rows + row : num_rows + min(row + stride, len(frontier))]
+                end_edge += _edges_of(joining, fanout, replace)
+                row += len(joining)
             block["end_row"], block["end_edge"] = num_rows + row, end_edge
             num_blocks += end_edge > block["first_edge"]
         num_rows += len(frontier)
@@ -108,15 +111,22 @@ def plan_hop(
 
 
 @step
+def _edges_of(rows: Array, fanout: int, replace: bool) -> int:
+    total = 0
+    for row in range(len(rows)):
+        total += edges_taken(rows[row]["degree"], fanout, replace)
+    return total
+
+
+@step
 def _find_rows(offsets: Array, num_edges: int, owner_shift: int, frontier: Array, rows: Array) -> bool:
     """False if an offset is out of range."""
-    node_bits = (1 << owner_shift) - 1
+    node_bits, announced, faults = (1 << owner_shift) - 1, len(frontier) * (num_edges > NEAR), 0
     for row in range(len(frontier)):
-        prefetch(offsets, frontier[np.uint64(min(row + _AHEAD, len(frontier) - 1))] & node_bits)
-        node = frontier[np.uint64(row)] & node_bits
-        start, end = offsets[np.uint64(node)], offsets[np.uint64(node + 1)]
-        if not 0 <= start <= end <= num_edges:
-            return False
-        planned = rows[np.uint64(row)]
-        planned["start"], planned["degree"] = start, end - start
-    return True
+        if row + _AHEAD < announced:
+            prefetch(offsets, frontier[np.uint64(row + _AHEAD)] & node_bits)
+        node = frontier[row] & node_bits
+        start, end = int(offsets[np.uint64(node)]), int(offsets[np.uint64(node + 1)])
+        faults |= start | end | end - start | num_edges - end  # a sign bit
+        rows[row]["start"], rows[row]["degree"] = start, end - start
+    return faults >= 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import accumulate
 from typing import TypeVar
 
 import numpy as np
@@ -57,6 +56,7 @@ class CpuSampler:
         self._idle: list[Workspace] = []
         # An idle workspace is here instead if its last batch was small, since the next is then likely to be.
         self._idle_small: list[Workspace] = []
+        self._small_limit = SMALL // 2 if team.size else SMALL  # it has no use for helpers
 
     def draw(self, index: Index, request: Request, out: Allocator) -> Drawn:
         """Raises OverflowError if the batch could hold 2**31 nodes of one type."""
@@ -64,9 +64,13 @@ class CpuSampler:
         if (space := _pop(self._idle_small)) and (drawn := self._draw_small(space, index, request, out)):
             self._idle_small.append(space)
             return drawn
+        was_tried = space is not None
         space = space or _pop(self._idle) or Workspace(self._lists, self._relations, self._rules, self._require)
         drawn = self._draw_by_hops(space, index, request, out)
-        if max(len(drawn.nodes), drawn.edges.shape[1]) < SMALL and self._is_plain(space, index):
+        size = max(len(drawn.nodes), drawn.edges.shape[1])
+        if was_tried:  # many types can overflow a `SmallSpace` before their edges do
+            self._small_limit = min(self._small_limit, size)
+        if size < self._small_limit and self._is_plain(space, index):
             self._idle_small.append(space)
         else:
             self._idle.append(space)
@@ -108,9 +112,9 @@ class CpuSampler:
             space, index.offsets, index.in_edges, np.concatenate(seeds, dtype=np.int64), holes, request.key
         ):
             return None
-        totals = list(zip(*map(accumulate, small.counts.tolist()), strict=True))
-        node_totals, edge_totals = [list(own[:types]) for own in totals], [list(own[types:]) for own in totals[1:]]
-        nodes, edges = take_ids(out, sum(totals[-1][:types])), take_ids(out, 3, sum(totals[-1][types:]))
+        totals = small.counts.cumsum(1).T.tolist()
+        node_totals, edge_totals = [own[:types] for own in totals], [own[types:] for own in totals[1:]]
+        nodes, edges = take_ids(out, sum(node_totals[-1])), take_ids(out, 3, sum(edge_totals[-1]))
         nodes[:], edges[:] = small.nodes[: len(nodes)], small.edges[:, : edges.shape[1]]
         return Drawn(nodes, edges, node_totals, edge_totals)
 

@@ -16,8 +16,8 @@ from hopkernels.cpu.workspace import NO_HOLES, Workspace
 from hopkernels.problem import SHARED, Array, Rules
 from hopkernels.stream import DRAWS
 
-# The most edges, nodes of one type, and rows in a hop. Pages that are never written cost nothing.
-SMALL = 1 << 15
+# The most edges and nodes of one type, and the most rows in a hop. Pages that are never written cost nothing.
+SMALL, _ROWS = 1 << 16, 1 << 18
 
 
 class SmallSpace:
@@ -38,8 +38,8 @@ class SmallSpace:
         self.seed_counts, self._most_nodes = lists["needed"], int(lists["room"].max())
         fixed = (
             *(fanouts, rules.replace, rules.expand_all, lists, self.nodes, space.table),
-            *(space.relations.copy(), *(np.empty(SMALL, own) for own in (ROW, BLOCK, ROW_HOLES))),
-            *(np.empty(scratch_size(SMALL), np.int64), np.empty(1 + SMALL, np.int64), stages, self.counts),
+            *(space.relations.copy(), *(np.empty(_ROWS, own) for own in (ROW, BLOCK, ROW_HOLES))),
+            *(np.empty(scratch_size(SMALL), np.int64), np.empty(1 + _ROWS, np.int64), stages, self.counts),
         )
         each_time = (offsets, in_edges, NO_HOLES, NO_HOLES, np.uint64(0), 0)
         self._draw = partial(entry_point(_draw_small, *fixed, *each_time), *fixed)
