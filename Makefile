@@ -3,7 +3,7 @@ RECORDS ?= build/gpu
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run setup test test-commands test-ranks test-hosts test-cuda test-gpu test-peers test-install test-browser test-tracking test-perf lint-workflows targets gate dashboard drill soak
+.PHONY: run setup test test-commands test-ranks test-hosts test-cuda test-gpu test-peers test-install test-browser test-tracking test-perf lint-workflows records targets gate dashboard drill soak
 
 run: $(READY)  ## install the peers, then time and check all backends; ARGS="..." passes flags on
 	@$(BIN)/hopbench peers install || { [ $$? = 2 ] && echo "Going on without the peers that are missing."; }
@@ -64,8 +64,12 @@ drill: $(READY)  ## plant faults in a scratch clone, and see that asv and the ga
 soak: $(READY)  ## draw 100,000 batches under each start method while workers are killed at random
 	$(BIN)/python -m tools.soak $(ARGS)
 
-targets: $(READY)  ## measure the speed and memory targets of docs/performance.md
+records: $(READY)  ## make the records in results/ again, or those that ARGS names
+	$(BIN)/python -m tools.records $(ARGS)
+
+targets: $(READY)  ## hold the records to the targets, and measure the other figures of docs/performance.md
 	$(BIN)/python -m tools.targets
+	$(BIN)/python -m tools.growth
 	$(BIN)/python -m tools.parts
 	$(BIN)/python -m tools.reading
 	$(BIN)/python -m tools.tuning

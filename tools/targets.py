@@ -1,115 +1,151 @@
-"""Measures the native sampler against its targets. docs/performance.md explains each figure.
+"""Holds the records in results/records to the targets, and prints the tables of docs/performance.md.
 
-python -m tools.targets [GRAPH]
+python -m tools.targets
 """
 
-import os
-import sys
-import time
-from collections.abc import Callable
-from functools import partial
-
-import numba
-import numpy as np
+from collections.abc import Callable, Iterator, Sequence
+from statistics import geometric_mean
 
 import hopbench as hb
-from hopbench.graphs.arrays import Array
-from hopbench.processes.limits import format_bytes
-from hopbench.processes.tree import Tree
-from hopbench.records.statistics import ratio_of_rounds
-from hopbench.report.words import ratio_text
-from hopkernels.cpu.intrinsics import prefetch
+from hopbench.records.identity import WORKLOAD, grouped
+from hopbench.records.record import Record, Result
+from hopbench.records.statistics import Ratio, against_floor, ratio
+from hopbench.report.words import figure, ratio_text
+from tools.records import FOLDER
 
-FANOUTS, BATCH_SIZE, BATCHES, ROUNDS = [15, 10, 5], 1024, 24, 20
-AHEAD = 48
+Contest = list[Result]  # the timed cells of one workload
 
 
-def read_only_the_neighbours(neighbours: Array, positions: Array, out: Array) -> None:
-    for i in range(len(positions)):
-        prefetch(neighbours, positions[np.uint64(min(i + AHEAD, len(positions) - 1))])
-        out[i] = neighbours[np.uint64(positions[i])]
+def contests(*names: str, **fields: Sequence[object]) -> Iterator[Contest]:
+    """Of these records, and of the cells whose fields have one of these values."""
+    for name in names:
+        cells = Record.load(FOLDER / f"{name}.json").cells
+        chosen = [own for own in cells if own["seconds_per_batch"] and all(own[k] in fields[k] for k in fields)]
+        if wrong := [own for own in cells if own["backend"] == "native" and own["verdict"] not in ("ok", "skipped")]:
+            raise SystemExit(f"native is {wrong[0]['verdict']} in {name}: {wrong[0]['rerun']}")
+        yield from grouped(chosen, WORKLOAD).values()
 
 
-def seeds_of(graph: hb.Graph) -> Array:
-    return np.random.RandomState(0).randint(graph.num_nodes, size=(BATCHES, BATCH_SIZE))
+def best(cells: Contest, native: bool, by: Callable[[Result], float] = lambda own: own["seconds_per_batch"]) -> Result:
+    """A peer counts whether or not it passed the checks."""
+    return min((own for own in cells if (own["backend"] == "native") == native), key=by)
 
 
-def floor(graph: hb.Graph) -> Callable[[], None]:
-    """A pass that reads the neighbour ids which the sampler reads, in the kindest form for the floor.
-
-    They are packed on their own, without edge ids between them, in memory that may use huge pages.
-    """
-    in_edges = graph.index()[1]
-    neighbours = np.ascontiguousarray(in_edges["source"])
-    position_of = np.empty(graph.num_edges, np.int64)
-    position_of[in_edges["edge"]] = np.arange(graph.num_edges)
-    sampler, read = hb.NeighborSampler(graph, FANOUTS, features=False), numba.njit(read_only_the_neighbours)
-    out, batches = np.empty(BATCH_SIZE * 1000, neighbours.dtype), []
-    for key, seeds in enumerate(seeds_of(graph)):
-        batch = sampler.sample(seeds, key)
-        batches.append(position_of[batch.edge.numpy()])
-        read(neighbours, batches[-1], out)
-        assert not hb.check_batch(graph, sampler.spec, seeds, batch, ordered=True)
-        assert np.array_equal(out[: len(batch.row)], batch.node[batch.row].numpy())
-
-    def epoch() -> None:
-        for positions in batches:
-            read(neighbours, positions, out)
-
-    return epoch
+def lead(cells: Contest) -> Ratio:
+    """How many times as long the fastest peer takes as native, among those that drew as many edges."""
+    ours = best(cells, native=True)
+    ratios = (ratio(own, ours) for own in cells if own["backend"] != "native")
+    return min(filter(None, ratios), key=lambda found: found.value)
 
 
-def sample_all(sampler: hb.NeighborSampler, batches: Array) -> None:
-    for key, seeds in enumerate(batches):
-        _held = sampler.sample(seeds, key)
+def lead_text(cells: Contest) -> str:
+    rival = best(cells, native=False)
+    mark = "†" * (rival["verdict"] != "ok") + "‡" * (ratio(rival, best(cells, native=True)) is None)
+    return f"{ratio_text(lead(cells))}, {rival['backend']}{mark}"
 
 
-def speed(graph: hb.Graph) -> None:
-    epochs = {"floor": floor(graph)}
-    for name, threads in (("one thread", 1), ("two threads", 2)):
-        sampler = hb.NeighborSampler(graph, FANOUTS, threads=threads, features=False)
-        epochs[name] = partial(sample_all, sampler, seeds_of(graph))
-    times: dict[str, list[float]] = {name: [] for name in epochs}
-    for number in range(-1, ROUNDS):  # round -1 only warms up
-        for name in list(epochs)[:: -1 if number % 2 else 1]:
-            start = time.perf_counter()
-            epochs[name]()
-            times[name] += [(time.perf_counter() - start) / BATCHES] * (number >= 0)
-    for name, own in times.items():
-        print(f"{name}: {1e3 * np.exp(np.log(own).mean()):.2f} ms a batch")
-    for slow, fast, target in (("one thread", "floor", "at most 6"), ("one thread", "two threads", "at least 1.4")):
-        print(f"{slow} over {fast}: {ratio_text(ratio_of_rounds(times[slow], times[fast], True))}, target {target}")
+def leanness(cells: Contest) -> float:
+    """Our peak memory over the leanest peer's, without the bytes of the graph's index and features."""
+    arrays = hb.load_graph(cells[0]["graph"]).contents.arrays
+    graph = sum(array.nbytes for name, array in arrays.items() if name.startswith(("in_edges", "offsets", "features")))
+    ours, theirs = (best(cells, native, lambda own: own["peak_memory_bytes"]) for native in (True, False))
+    return float((ours["peak_memory_bytes"] - graph) / (theirs["peak_memory_bytes"] - graph))
 
 
-def added_by_two_workers(graph: hb.Graph, start_method: str) -> int:
-    """How much the tree's private memory grows when two workers start and draw two epochs.
-
-    Slots are shared memory and a stored graph is a mapped file, so neither counts, unless it is copied.
-    """
-    tree = Tree(os.getpid())
-    before = tree.usage()
-    sampler = hb.NeighborSampler(graph, FANOUTS)
-    with hb.Loader(sampler, seeds_of(graph).ravel(), BATCH_SIZE, num_workers=2, start_method=start_method) as loader:
-        for _ in range(2):
-            for _batch in loader:
-                pass
-        after = tree.usage()
-    return after.private - before.private
+def first_batch_lead(cells: Contest) -> float:
+    ours, theirs = (best(cells, native, lambda own: own["first_batch_seconds"]) for native in (True, False))
+    return float(theirs["first_batch_seconds"] / ours["first_batch_seconds"])
 
 
-def memory(graph: hb.Graph) -> None:
-    tiny = hb.load_graph("tiny")
-    for start_method in ("fork", "spawn", "forkserver"):
-        added_by_two_workers(tiny, start_method)  # starts the helpers that stay, such as the fork server
-        interpreters = added_by_two_workers(tiny, start_method)
-        beyond = added_by_two_workers(graph, start_method) - interpreters
-        print(
-            f"two {start_method} workers: {format_bytes(beyond)} beyond {format_bytes(interpreters)} of interpreters, "
-            f"{beyond / graph.nbytes:.1%} of the graph's {format_bytes(graph.nbytes)}, target under 10%"
-        )
+def processes_against_threads(cells: Contest) -> float:
+    """The speed of the slowest start method, against that of the faster way to use two threads."""
+    threads, processes = (
+        [own["seconds_per_batch"] for own in cells if (own["start_method"] in (None, "thread")) == wanted]
+        for wanted in (True, False)
+    )
+    return float(min(threads) / max(processes))
+
+
+def targets() -> Iterator[tuple[str, float, float, float]]:
+    """Each measure, what it must reach, its goal, and its figure. A goal below the first number means less is more."""
+
+    def leads(*names: str, **fields: Sequence[object]) -> list[float]:
+        return [lead(cells).value for cells in contests(*names, **fields)]
+
+    def of_loaders(measure: Callable[[Contest], float], **fields: Sequence[object]) -> list[float]:
+        return list(map(measure, contests("five-backends", level=["loader"], **fields)))
+
+    one_thread = leads("samplers", threads=[1])
+    yield "Bare sampler, one thread: geometric mean", 10, 20, geometric_mean(one_thread)
+    yield "The same on two threads", 7, 20, geometric_mean(leads("samplers"))
+    every = one_thread + leads("samplers") + leads("batches-of-32", "real-graphs", "real-graphs-32")
+    yield "The worst case of a bare sampler", 2, 4, min(every)
+    yield "Loader with features: geometric mean", 6, 15, geometric_mean(of_loaders(lambda cells: lead(cells).value))
+    yield (
+        "Our processes against our threads: the worst",
+        0.8,
+        1,
+        min(of_loaders(processes_against_threads, backend=["native"])),
+    )
+    others = leads(
+        "workloads", "small-graphs", level=["sampler"], workload=["links-excluded", "weighted", "temporal", "graphs"]
+    )
+    yield "Links with exclusion, weighted, temporal, small graphs: the worst", 4, 10, min(others)
+    yield (
+        "First batch with two spawned workers: the worst",
+        2,
+        5,
+        min(of_loaders(first_batch_lead, start_method=["spawn"])),
+    )
+    yield (
+        "Peak memory with two workers, over the leanest peer's: the worst",
+        0.5,
+        0.25,
+        max(of_loaders(leanness, workers=[2])),
+    )
+    own = contests("samplers", graph=["products-like"], backend=["native"], threads=[1])
+    floors = filter(None, (against_floor(cell) for (cell,) in own))
+    yield "Bare sampler on `products-like`, over the memory floor", 4, 2, max(found.value for found in floors)
+
+
+def show(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    print(*("| " + " | ".join(row) + " |" for row in (headers, ["---"] * len(headers), *rows)), sep="\n", end="\n\n")
+
+
+def show_leads(columns: dict[str, Iterator[Contest]], names: Sequence[str] = ("graph", "frontier")) -> None:
+    rows: dict[tuple[str, ...], dict[str, str]] = {}
+    for column, own in columns.items():
+        for cells in own:
+            rows.setdefault(tuple(f"`{cells[0][name]}`" for name in names), {})[column] = lead_text(cells)
+    lines = [[*key, *(row.get(column, "") for column in columns)] for key, row in rows.items()]
+    show([*map(str.capitalize, names), *columns], lines)
+
+
+def main() -> None:
+    rows = [
+        [
+            name,
+            f"{must:g}×",
+            f"{goal:g}×",
+            f"{figure(value, 2)}×",
+            "Yes" if (value >= must) == (goal > must) else "**No**",
+        ]
+        for name, must, goal, value in targets()
+    ]
+    show(["Measure", "Must reach", "Goal", "Measured", "Met"], rows)
+    show_leads(
+        {
+            "One thread": contests("samplers", threads=[1]),
+            "Two threads": contests("samplers"),
+            "Batches of 32": contests("batches-of-32"),
+        }
+    )
+    show_leads({"Batches of 1,024": contests("real-graphs"), "Batches of 32": contests("real-graphs-32")})
+    levels = {"Bare sampler": "sampler", "Loader": "loader"}
+    show_leads({title: contests("five-backends", level=[level]) for title, level in levels.items()})
+    others = {title: contests("workloads", "small-graphs", level=[level]) for title, level in levels.items()}
+    show_leads(others, ("workload", "frontier"))
 
 
 if __name__ == "__main__":
-    subject = hb.load_graph(sys.argv[1] if len(sys.argv) > 1 else "products-like")
-    memory(subject)
-    speed(subject)
+    main()
