@@ -23,9 +23,10 @@ from hopbench.records.machine import describe_machine
 from hopbench.records.record import Record, Result
 from hopbench.running.cell import LEVELS, Cell
 from hopbench.running.conform import examine
-from hopbench.running.contenders import default_python, resolve_all
+from hopbench.running.contenders import resolve_all
 from hopbench.running.endure import PATIENCE as HAZARD_PATIENCE
 from hopbench.running.endure import endure, plan
+from hopbench.running.interpreters import default_python
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.trial import TIMING_VERSION, Status, Trial, compile_kernels

@@ -11,7 +11,8 @@ import hopbench as hb
 from hopbench.backends.environments import ENVIRONMENTS, select
 from hopbench.processes.supervisor import Patience
 from hopbench.running import installer
-from hopbench.running.contenders import installed_peers, resolve_all
+from hopbench.running.contenders import resolve_all
+from hopbench.running.interpreters import installed_peers
 from support.commands import BRIEF, cells_of, hopbench
 
 

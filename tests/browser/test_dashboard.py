@@ -95,7 +95,7 @@ def test_the_charts_hold_the_records_figures(visit, site):
     assert traces(page, "spread", "median") == [[8], [4], [6], [1], [20], [2], [30]]
     assert traces(page, "memory", "x") == [[100]] * 7
     page.locator("#workload").select_option(index=1)
-    assert (traces(page, "first", "x"), page.url.partition("?")[2]) == ([[1]], "workload=1")
+    assert (traces(page, "first", "x"), page.url.partition("?")[2]) == ([[1]], "chart=1")
 
 
 def test_conformance_and_history(visit, site):

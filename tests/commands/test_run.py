@@ -7,9 +7,11 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 
 import hopbench as hb
-from support.commands import BRIEF, FAULTY, HOPBENCH, cells_of, hopbench
+from hopbench.processes.namespaces import no_namespace
+from support.commands import BRIEF, FAULTY, HOPBENCH, cells_of, hopbench, side_by_side
 from support.processes import eventually, gone
 
 
@@ -161,3 +163,16 @@ def test_training_on_a_file_reports_the_epoch_and_the_wait(tmp_path):
     assert cell["seconds_per_epoch"] == 16 * cell["seconds_per_batch"]
     assert "waiting" in done.stdout
     assert "column 3 is the weight" in done.stderr
+
+
+def test_a_backend_that_needs_a_private_network_always_gets_one(tmp_path, monkeypatch):
+    if reason := no_namespace(network=True):
+        pytest.skip(reason)
+    monkeypatch.setenv("OPEN_NETWORK", os.readlink("/proc/self/ns/net"))
+    (tmp_path / "edges.csv").write_text("1,0\n2,0\n")
+    backend = f"--backend={FAULTY}:Secluded"
+    commands = [
+        ["run", "--graph=edges.csv", "--no-cache", "--level=sampler", backend, *BRIEF],
+        ["check", "--check=empty-rows", backend],
+    ]
+    assert [cell["verdict"] for cell in side_by_side(commands, tmp_path)] == ["ok", "ok"]

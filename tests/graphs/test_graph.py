@@ -36,7 +36,7 @@ def test_offsets_and_edge_ids_widen_on_their_own():
 
 @pytest.mark.parametrize("limit", [50, 2**62])
 def test_rows_keep_input_order(limit, monkeypatch):
-    monkeypatch.setattr(index, "_PIECE", 64)
+    monkeypatch.setattr(index, "PIECE", 64)
     keys = np.random.default_rng(0).integers(50, size=1000)
     assert np.array_equal(index._stable_order(keys, limit), np.argsort(keys, kind="stable"))
 

@@ -109,3 +109,11 @@ def test_no_damaged_byte_ends_in_a_signal(tmp_path):
             sampler.sample([0, 1, 2, 3])
             caught_by_kernels -= 1
     assert caught_by_kernels == 4 * (5 + 4)  # each byte of five offsets and four neighbours
+
+
+def test_rows_that_overlap_are_damage_under_exclusion():
+    graph = hb.Graph.from_edges([3, 0, 1, 2], [0, 3, 3, 3])
+    assert graph.index()[0].tolist() == [0, 1, 1, 1, 4]
+    damaged = graph.with_arrays({"offsets": np.array([0, 1, 0, 1, 4], np.int32)})
+    with pytest.raises(hb.InputError, match="damaged"):
+        hb.NeighborSampler(damaged, [5], exclude="self").sample(hb.Links([3, 3], [0, 2]))

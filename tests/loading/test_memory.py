@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import hopbench as hb
+from hopbench.loading import slots
 from hopbench.loading.process_worker import MOST_HELD
 from hopbench.processes.tree import Tree
 from support import transforms
@@ -104,8 +105,10 @@ def test_a_batch_too_large_for_a_slot_is_an_error():
 
 
 def slot_files(loader):
+    """Where the slots are that the first worker has mapped. A fork also has those of earlier tests' batches."""
+    inodes = {str(os.fstat(slot.file.fileno()).st_ino) for slot in slots._slots() if not slot.file.closed}
     lines = Path(f"/proc/{loader.worker_pids[0]}/maps").read_text().splitlines()
-    own = set(lines) - set(Path("/proc/self/maps").read_text().splitlines())
+    own = [line for line in lines if line.split()[4] in inodes]
     return {"memory" if "memfd" in line else "disk" for line in own if "hopbench-slot" in line or "/#" in line}
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hopbench.backends.environments import PEERS
-from hopbench.running.contenders import default_python
+from hopbench.running.interpreters import default_python
 
 
 @pytest.fixture(scope="session", autouse=True)

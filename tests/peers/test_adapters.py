@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from hopbench.backends.environments import PEERS
-from hopbench.running.contenders import default_python
 from hopbench.running.environment import packages_folder
+from hopbench.running.interpreters import default_python
 from hopkernels.cache import cache_folder
 from support.commands import BRIEF, cells_of, hopbench, side_by_side
 from support.depth import QUICK, thorough

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hopbench.processes.namespaces import isolating, no_namespace
-from hopbench.running.contenders import default_python
+from hopbench.running.interpreters import default_python
 from support.commands import HOPBENCH, cells_of, hopbench
 
 OK = ("ok", None)

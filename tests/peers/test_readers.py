@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import hopbench as hb
-from hopbench.running.contenders import default_python
+from hopbench.running.interpreters import default_python
 from support.tables import write_ogb, write_ondisk
 
 random = np.random.RandomState(0)

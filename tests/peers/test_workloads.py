@@ -15,8 +15,8 @@ import hopbench as hb
 from hopbench.backends.environments import PEERS
 from hopbench.backends.registry import backend_class
 from hopbench.records.record import Record
-from hopbench.running.contenders import default_python
 from hopbench.running.environment import packages_folder
+from hopbench.running.interpreters import default_python
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.workloads import WORKLOADS

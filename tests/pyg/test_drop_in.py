@@ -262,3 +262,17 @@ def test_temporal_binary_negatives_go_round_the_links_as_in_pyg(data):
 def test_weights_are_the_edges_even_if_the_nodes_are_as_many():
     ring = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), num_nodes=2, w=torch.tensor([0.0, 1.0]))
     assert NeighborLoader(ring, [1], weight_attr="w")([0, 1]).e_id.tolist() == [1]
+
+
+def test_an_error_loses_none_of_the_later_batches(data):
+    errors = [StopIteration()]
+
+    def fail_once(batch):
+        if errors:
+            raise errors.pop()
+        return batch
+
+    batches = iter(NeighborLoader(data, [2], batch_size=10, transform=fail_once))
+    with pytest.raises(RuntimeError, match="a transform raised StopIteration"):
+        next(batches)
+    assert [batch.input_id[0] for batch in batches] == [10, 20, 30, 40]

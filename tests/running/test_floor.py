@@ -16,6 +16,7 @@ def test_the_floor_reads_the_very_neighbours_that_were_sampled(tiny, typed):
     assert Floor(typed, [batch]).read(0).tolist() == sources
 
 
-def test_a_run_that_would_time_no_floor_is_refused():
+@pytest.mark.parametrize("flags", [{"levels": ("loader",)}, {"step_ms": 1.0}])
+def test_a_run_that_would_time_no_floor_is_refused(flags):
     with pytest.raises(hb.InputError, match="leave --floor out"):
-        Run(Matrix(graphs=("tiny",), backends=("native",), levels=("loader",), floor=True), Record({}))
+        Run(Matrix(graphs=("tiny",), backends=("native",), floor=True, **flags), Record({}))

@@ -6,7 +6,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 import hopbench as hb
 from hopbench.loading.pipeline import START_METHODS
-from hopbench.sampling.placement import CUDA_STATES, PLACEMENTS, Sizes, refusal
+from hopbench.sampling.placement import INHERITED, NOT_STARTED, PLACEMENTS, STARTED, Sizes, refusal
 from support.processes import python
 
 PLACES = ("host", "pinned", "cuda:0", "cuda:1")
@@ -37,7 +37,16 @@ def faults(seeds, graph, features, workers, start_method, cuda, batches, sizes):
 
 def test_every_combination_is_allowed_or_refused_with_its_cause_and_fix():
     cards = (None, *(Sizes(3 * GB, 5 * GB, free * GB) for free in (2, 3, 7, 8)))
-    axes = (SEEDS, PLACES, PLACES, (0, 1, 4), (*START_METHODS, None), CUDA_STATES, ("host", "cuda:0", "cuda:1"), cards)
+    axes = (
+        SEEDS,
+        PLACES,
+        PLACES,
+        (0, 1, 4),
+        (*START_METHODS, None),
+        (NOT_STARTED, STARTED, INHERITED),
+        ("host", "cuda:0", "cuda:1"),
+        cards,
+    )
     seen = set()
     for setup in product(*axes):
         if setup[3] and setup[4] is None:

@@ -61,3 +61,22 @@ def test_a_large_batch_may_follow(tiny, count, fanouts):
     expected = hb.NeighborSampler(tiny, fanouts, features=False, **options).sample(seeds)
     assert max(len(expected.node), len(expected.edge)) > SMALL
     assert fingerprint(used(tiny, fanouts, **options).sample(seeds)) == fingerprint(expected)
+
+
+def test_it_does_without_its_memory(tiny, typed, monkeypatch):
+    def refuse(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("hopkernels.cpu.sampler.SmallSpace", refuse)
+    for graph, seeds in ((tiny, np.arange(4)), (typed, {"paper": np.arange(4)})):
+        expected = hb.NeighborSampler(graph, [3], features=False).sample(seeds)
+        assert fingerprint(used(graph, [3]).sample(seeds)) == fingerprint(expected)
+
+
+def test_a_subclass_is_never_passed_by(tiny):
+    class Fixed(hb.NeighborSampler):
+        def sample_packed(self, seeds, key, out):
+            return super().sample_packed(seeds, 5, out)
+
+    sampler = Fixed(tiny, [3], features=False)
+    assert [sampler.sample(np.arange(4), key).key for key in range(3)] == [5, 5, 5]

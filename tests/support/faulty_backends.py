@@ -26,6 +26,15 @@ class _Sampler:
         return batch
 
 
+class Secluded(_Faulty):
+    """It fails where it can see a network."""
+
+    private_network = True
+
+    def fault(self, batch):
+        assert os.readlink("/proc/self/ns/net") != os.environ["OPEN_NETWORK"]
+
+
 class Segfaults(_Faulty):
     def fault(self, batch):
         ctypes.string_at(0)

@@ -9,6 +9,7 @@ from hopbench.backends.environments import install_command, installed_for
 from hopbench.backends.peer_sampler import PeerSampler
 from hopbench.errors import InputError, MissingPeerError, NoDeviceError, listing, quote, whole_number
 from hopbench.graphs.graph import Graph, require_graph
+from hopbench.loading.pipeline import PROCESSES
 from hopbench.sampling.base import MAX_THREADS
 from hopbench.sampling.site import NO_DEVICE, has_driver
 from hopbench.sampling.spec import WHOLE, Spec, require_spec
@@ -19,7 +20,7 @@ class Peer(Backend):
 
     name: ClassVar[str]
     modules: ClassVar[tuple[str, ...]]
-    start_methods: ClassVar[tuple[str, ...]] = ("fork", "spawn", "forkserver")
+    start_methods: ClassVar[tuple[str, ...]] = PROCESSES
     sampler_class: ClassVar[type[PeerSampler]]
     batcher_class: ClassVar[type[PeerSampler]]  # for small graphs
 
@@ -58,9 +59,9 @@ class Peer(Backend):
         require_spec(spec)
         if spec.frontier not in self.frontiers and spec.subgraph != WHOLE:
             raise InputError(f"{self.name} has no frontier rule {quote(spec.frontier)}: use {listing(self.frontiers)}")
-        if absent := lacking(self.abilities, needs_of(require_graph(graph), spec, links=False)):
+        needs = needs_of(require_graph(graph), spec, links=False)
+        if absent := lacking(self.abilities, needs):
             raise InputError(f"{self.name} has no {absent}: use another backend")
-        needs = needs_of(graph, spec, links=False)
         if absent := lacking_there(self.placements, self.gpu_abilities, setup.placement, needs):
             raise InputError(f"{self.name} has no {absent}: use another backend or placement")
         torch.set_num_threads(whole_number("threads", setup.threads, 1, MAX_THREADS))

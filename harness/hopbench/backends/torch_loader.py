@@ -10,6 +10,7 @@ from hopbench.backends.native import Native
 from hopbench.backends.peer_sampler import with_worker_step, worker_options
 from hopbench.errors import InputError
 from hopbench.graphs.graph import Graph
+from hopbench.loading.pipeline import PROCESSES
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.protocol import Sampler
 from hopbench.sampling.seeds import Links
@@ -32,7 +33,7 @@ class _Sample:
 
 
 class TorchLoader(Native):
-    start_methods = ("fork", "spawn", "forkserver")
+    start_methods = PROCESSES
     abilities = ("weighted", "links", "triplet", "binary", "exclude", "whole", "attributes")
     placements = ("cpu",)
     partitions = Backend.partitions

@@ -36,14 +36,14 @@ def check_batch(
     A malformed batch is a violation, never an error.
     """
     require_spec(spec).fanouts_by_type(require_graph(graph).schema)
+    seeds, seed_time = on_host(seeds, seed_time)
     try:
         if seed_time is None and getattr(batch, "seed_time", None) is not None:
-            read_seeds(
-                graph, replace(spec, temporal=None, strict_time=False, window=None), seeds
-            )  # the caller's faults
+            untimed = replace(spec, temporal=None, strict_time=False, window=None)
+            read_seeds(graph, untimed, seeds)  # raises for the caller's faults
             given = claimed_seeds(graph, spec, seeds, claimed_times(batch))
         else:
-            given = read_seeds(graph, spec, *on_host(seeds, seed_time))
+            given = read_seeds(graph, spec, seeds, seed_time)
         return violations_of(Reading.of(graph, spec, given, batch), ordered)
     except MalformedError as error:
         return [error.violation]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import Backends, Deadline, Limit, Out, Strict, option, words
+from hopbench.cli.options import INTERRUPTED, Backends, Deadline, Limit, Out, Strict, option, words
 
 
 def check(
@@ -62,4 +62,4 @@ def check(
     show_checks(stdout, record.cells)
     say(stdout)
     say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
-    raise typer.Exit(130 if interrupted else int(strict and record.has_bad_verdict))
+    raise typer.Exit(INTERRUPTED if interrupted else int(strict and record.has_bad_verdict))

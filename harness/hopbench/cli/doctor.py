@@ -65,7 +65,7 @@ def doctor(
     from hopbench.doctor.needs import needs_of
     from hopbench.report.doctor import show_findings
     from hopbench.report.progress import progress
-    from hopbench.running.contenders import interpreter
+    from hopbench.running.interpreters import interpreter
     from hopbench.running.matrix import FILE_FANOUTS
 
     _refuse({"deadline": deadline, "limit": limit, "kill": kill or None}, "is for a command: add `-- COMMAND`")

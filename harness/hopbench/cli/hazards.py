@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import Backends, Out, Strict, option, words
+from hopbench.cli.options import INTERRUPTED, Backends, Out, Strict, option, words
 
 
 def hazards(
@@ -60,4 +60,4 @@ def hazards(
         say(stdout, f"nested-spawn's original error needs an old torch: run `{install_command(OLD_TORCH.name)}`", "dim")
     say(stdout)
     say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
-    raise typer.Exit(130 if interrupted else int(strict and record.has_bad_verdict))
+    raise typer.Exit(INTERRUPTED if interrupted else int(strict and record.has_bad_verdict))

@@ -13,14 +13,13 @@ from hopbench.cli.compare import compare
 from hopbench.cli.doctor import doctor
 from hopbench.cli.hazards import hazards
 from hopbench.cli.info import info
+from hopbench.cli.options import BAD_INPUT, INTERRUPTED
 from hopbench.cli.partition import partition
 from hopbench.cli.peers import peers
 from hopbench.cli.report import report
 from hopbench.cli.run import run
 from hopbench.cli.tune import tune
 from hopbench.errors import HopbenchError
-
-BAD_INPUT, INTERRUPTED = 2, 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 app.command()(tune)

@@ -7,6 +7,8 @@ import typer
 
 from hopbench.errors import InputError, quote
 
+BAD_INPUT, INTERRUPTED = 2, 130  # exit statuses
+
 
 def option(name: str, text: str, panel: str | None = None, metavar: str | None = None) -> Any:
     return typer.Option(name, help=text, rich_help_panel=panel, metavar=metavar, show_default=False)

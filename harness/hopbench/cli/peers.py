@@ -51,7 +51,7 @@ def list_peers(as_json: AsJson = False) -> None:
     """
     from hopbench.report.peers import show_peers
     from hopbench.report.terminal import console
-    from hopbench.running.contenders import installed_peers
+    from hopbench.running.interpreters import installed_peers
 
     if as_json:
         print(json.dumps(installed_peers(), indent=1))

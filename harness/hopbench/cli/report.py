@@ -9,7 +9,7 @@ from hopbench.cli.options import option
 
 
 def report(
-    records: Annotated[list[Path], typer.Argument(help="Records of run and check.", metavar="RECORD...")],
+    records: Annotated[list[Path], typer.Argument(help="Records of run, check and hazards.", metavar="RECORD...")],
     out: Annotated[Path, option("--out", "The folder to write the site to.", metavar="DIR")],
     history: Annotated[
         Path | None, option("--history", "asv's results folder, for charts over commits.", metavar="DIR")

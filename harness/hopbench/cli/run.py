@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from hopbench.cli.options import (
+    INTERRUPTED,
     Backends,
     Deadline,
     Limit,
@@ -74,7 +75,8 @@ def run(
         int | None, option("--batch-size", "Seeds a batch. Default: 1024, or 256 with no --graph.", "Workload")
     ] = None,
     batches: Annotated[
-        int | None, option("--batches", "Batches an epoch. Default: 16, or 8 with no --graph.", "Workload")
+        int | None,
+        option("--batches", "Batches an epoch. Default: 16, or 8 with no --graph; at least 4 a worker.", "Workload"),
     ] = None,
     seed: Annotated[int | None, option("--seed", "Chooses the seeds and the draws. Default: 0.", "Workload")] = None,
     step_ms: Annotated[
@@ -173,6 +175,6 @@ def _run(flags: dict[str, Any], preset: str | None, out: Path | None, resume: bo
         if path:
             record.save(path)
         say(stdout, f"Interrupted. To go on: {shlex.join(['hopbench', 'run', '--resume', f'--out={path}'])}")
-        raise typer.Exit(130)
+        raise typer.Exit(INTERRUPTED)
     say(stdout, f"The record is in {path}")
     raise typer.Exit(int(strict and record.has_bad_verdict))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import AsJson, Backends, Scale, numbers, option, words
+from hopbench.cli.options import INTERRUPTED, AsJson, Backends, Scale, numbers, option, words
 from hopbench.cli.reading import Reading, reads_graphs
 from hopbench.errors import InputError, quote
 
@@ -82,7 +82,7 @@ def tune(
         print(json.dumps(advice, indent=1))
     else:
         show_advice(console(), advice)
-    raise typer.Exit(130 if search.was_interrupted else int(not advice["best"]))
+    raise typer.Exit(INTERRUPTED if search.was_interrupted else int(not advice["best"]))
 
 
 def _amount(flag: str, text: str, units: dict[str, float], example: str) -> float:

@@ -39,8 +39,7 @@ class Subject:
         self, backend: Backend, note: Callable[[str], None] = lambda text: None, placement: str = "cpu"
     ) -> None:
         self.backend, self._note, self.placement = backend, note, placement
-        on_gpu = PLACEMENTS[placement].samples_on_gpu
-        self.start_methods = [method for method in backend.start_methods if method == "thread" or not on_gpu]
+        self.start_methods = list(filter(PLACEMENTS[placement].allows, backend.start_methods))
         self.input = ""
         self.threads, self.frontier = 1, backend.frontiers[0]
         self.comparisons = 0  # the statistical ones so far, each of which may raise a false alarm

@@ -12,6 +12,8 @@ from hopbench.errors import InputError, counted, quote
 Array = NDArray[Any]
 
 _INT64_MAX = np.iinfo(np.int64).max
+# Long passes take about this many edges at a time, to keep their temporary arrays small.
+PIECE = 1 << 22
 # Torch's floats that NumPy lacks. An array holds their bits in a record whose one field has the dtype's name.
 _TORCH_ONLY = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"}
 

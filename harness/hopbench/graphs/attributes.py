@@ -19,6 +19,21 @@ EDGE_FIELDS = ("weight", "time", "edge_attrs")
 ROW_FIELDS = ("features", "node_attrs", "edge_attrs")
 
 
+def split_name(name: str) -> tuple[str, int, str]:
+    """The field, the type's number and the attribute's own name. An array of no type has -1."""
+    field, _, rest = name.partition("/")
+    if field == "graph_attrs" or not rest:
+        return field, -1, rest
+    number, _, own = rest.partition("/")
+    return field, int(number), own
+
+
+def has_form(field: str, array: Array, count: int) -> bool:
+    """Whether a stored attribute has `count` rows, of a kind that its field takes."""
+    one_number = array.ndim == 1 and array.dtype.kind in "if"
+    return len(array) == count and (is_tensor_dtype(array.dtype) if field in ROW_FIELDS else one_number)
+
+
 def attribute_arrays(schema: Schema, attributes: Mapping[str, Any]) -> dict[str, Array]:
     """Copies of the attributes, which are given by field and then by type."""
     checked = {name: array for name, _, array in checked_attributes(schema, attributes)}

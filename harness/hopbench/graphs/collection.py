@@ -7,7 +7,7 @@ import numpy as np
 
 from hopbench.errors import InputError, counted, quote, whole_number
 from hopbench.graphs.arrays import Array, as_ids
-from hopbench.graphs.attributes import as_rows, by_name, by_type, named_arrays
+from hopbench.graphs.attributes import as_rows, by_name, by_type, named_arrays, of_type
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.graphs.packing import pack, parts_of
 from hopbench.graphs.schema import EDGE, NODE, EdgeType
@@ -101,7 +101,7 @@ def _bounded(
     ]
     for owner, totals, given in by_owner:
         for number, (kind, total) in enumerate(totals.items()):
-            what = f"num_{owner}s" + f" of {quote(kind)}" * graph.typed
+            what = f"num_{owner}s" + of_type(graph.typed, kind)
             counts = as_ids(given.get(kind, []), what)
             if not len(counts) or counts.min() < 0 or sum(counts.tolist()) != total:
                 raise InputError(f"{what} must have a count for each graph, and those must add up to {total:,}")

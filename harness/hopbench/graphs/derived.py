@@ -34,22 +34,14 @@ def _reopen(handle: tuple[Any, ...]) -> Derived | None:
     return None
 
 
-def damaged() -> InputError:
-    return InputError("the stored graph is damaged (an id is out of range): save it again")
-
-
 def derive(graph: Graph, build: Callable[..., dict[str, Array]], *arguments: Any) -> Derived:
     """The arrays that `build(graph, *arguments)` gives."""
     known = _built.setdefault(graph, {})
     if (build, *arguments) not in known:
         held = len(graph.contents.arrays["in_edges"])
         require_memory(_BYTES_AN_EDGE * held, "indexing this graph for the sampler", "use a smaller graph")
-        try:
+        with store.damage_explained():
             arrays = build(graph, *arguments)
-        except InputError:
-            raise
-        except (IndexError, ValueError):
-            raise damaged() from None
         known[(build, *arguments)] = Derived(store.Contents(uuid.uuid4().hex, graph.schema, arrays))
     return known[(build, *arguments)]
 
@@ -69,7 +61,7 @@ def rows_of(stored: Array, ids: Array) -> Array:
     """Where a part keeps these edges' attributes, given the ids that it has, ascending."""
     rows = np.searchsorted(stored, ids)
     if len(ids) and (rows.max() == len(stored) or (stored[rows] != ids).any()):
-        raise damaged()
+        raise store.damaged()
     return rows
 
 

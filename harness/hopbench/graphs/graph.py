@@ -170,7 +170,7 @@ class Graph(Shared):
         return np.diff(self.index()[0][first : last + 1])
 
     def original_ids(self, node_type: str | None = None) -> Array | None:
-        """Each node's id in the file that it was read from, or None if it was not read from one."""
+        """Each node's id in the file that it was read from, or None if no file gave its nodes ids."""
         number, arrays = self.schema.node_number(node_type), self.contents.arrays
         ids, ends = arrays.get(f"ids/{number}"), arrays.get(f"id_ends/{number}")
         if ids is None or ends is None:

@@ -9,11 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.graphs.arrays import Array
+from hopbench.graphs.arrays import PIECE, Array
 from hopbench.graphs.schema import Schema
-
-# Long passes work in pieces of this many edges, to keep their temporary arrays small.
-_PIECE = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -62,8 +59,8 @@ def build_index(schema: Schema, src: Array, dst: Array) -> tuple[Array, Array]:
         np.cumsum(np.bincount(dst[edges], minlength=count), out=ends)
         ends += edges.start
         order = _stable_order(dst[edges], count)
-        for start in range(0, len(order), _PIECE):
-            piece = slice(start, start + _PIECE)
+        for start in range(0, len(order), PIECE):
+            piece = slice(start, start + PIECE)
             in_edges[edges][piece]["edge"] = order[piece]
             in_edges[edges][piece]["source"] = src[edges].take(order[piece])
     return offsets, in_edges
@@ -75,8 +72,8 @@ def _stable_order(keys: Array, limit: int) -> Array:
     if row_bits + limit.bit_length() > 63:
         return np.argsort(keys, kind="stable")
     packed = np.arange(len(keys), dtype=np.int64)
-    for start in range(0, len(keys), _PIECE):
-        packed[start : start + _PIECE] |= keys[start : start + _PIECE].astype(np.int64) << row_bits
+    for start in range(0, len(keys), PIECE):
+        packed[start : start + PIECE] |= keys[start : start + PIECE].astype(np.int64) << row_bits
     packed.sort()
     packed &= (1 << row_bits) - 1
     return packed

@@ -15,6 +15,7 @@ from hopbench.graphs.attributes import (
     as_rows,
     checked_attributes,
     require_one_precision,
+    split_name,
 )
 from hopbench.graphs.build import checked_edges
 from hopbench.graphs.graph import Graph
@@ -129,10 +130,10 @@ def _form(rows: Array) -> str:
 
 def _field_and_type(schema: Schema, name: str) -> tuple[str, Any] | None:
     """What a stored array is an attribute of, or None if it is none."""
-    field, _, rest = name.partition("/")
+    field, number, _ = split_name(name)
     if field not in (*NODE_FIELDS, *EDGE_FIELDS):
         return None
-    return field, (schema.node_types if field in NODE_FIELDS else schema.edge_types)[int(rest.partition("/")[0])]
+    return field, (schema.node_types if field in NODE_FIELDS else schema.edge_types)[number]
 
 
 def _by_field(schema: Schema, arrays: Mapping[str, Array]) -> dict[str, Any]:

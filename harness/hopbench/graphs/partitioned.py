@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from hopbench.errors import InputError, counted
-from hopbench.graphs.arrays import Array, is_tensor_dtype
-from hopbench.graphs.attributes import EDGE_FIELDS, NODE_FIELDS, ROW_FIELDS
+from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import EDGE_FIELDS, NODE_FIELDS, has_form, split_name
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.index import IndexTypes
 from hopbench.graphs.sharing import Backing
@@ -107,9 +107,8 @@ class PartitionedGraph(Graph):
             for number, count in enumerate(schema.num_nodes.values()):
                 forms[f"homes/{number}"] = (home_type(max(schema.num_nodes.values()), self.group.size), (count,))
             for name, array in arrays.items():
-                field, _, rest = name.partition("/")
+                field, number, _ = split_name(name)
                 if field in (*NODE_FIELDS, *EDGE_FIELDS, "edge_ids"):
-                    number = int(rest.partition("/")[0])
                     counts = (
                         [*schema.num_nodes.values()]
                         if field == "node_time"
@@ -117,15 +116,8 @@ class PartitionedGraph(Graph):
                         if field in NODE_FIELDS
                         else edges
                     )
-                    usable = (
-                        is_tensor_dtype(array.dtype)
-                        if field in ROW_FIELDS
-                        else array.ndim == 1 and array.dtype.kind in "if"
-                    )
-                    if (
-                        len(array) != counts[number]
-                        or not usable
-                        or (field == "edge_attrs" and f"edge_ids/{number}" not in arrays)
+                    if not has_form(field, array, counts[number]) or (
+                        field == "edge_attrs" and f"edge_ids/{number}" not in arrays
                     ):
                         return False
             return (

@@ -10,8 +10,8 @@ import mmap
 import os
 import struct
 import zlib
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -19,7 +19,7 @@ import numpy as np
 
 from hopbench.errors import InputError, ResourceError
 from hopbench.graphs.arrays import Array, is_tensor_dtype
-from hopbench.graphs.attributes import EDGE_FIELDS, NODE_FIELDS, ROW_FIELDS
+from hopbench.graphs.attributes import EDGE_FIELDS, NODE_FIELDS, has_form, split_name
 from hopbench.graphs.index import IndexTypes
 from hopbench.graphs.schema import Schema
 
@@ -126,20 +126,34 @@ def _consistent(contents: Contents) -> bool:
 
 def _fits(schema: Schema, arrays: Mapping[str, Array], name: str) -> bool:
     """Whether an attribute has one row for each of its owners, and a collection's bounds cover the graph."""
-    array, (field, _, rest) = arrays[name], name.partition("/")
+    array, field = arrays[name], name.partition("/")[0]
     if field == "graph_attrs":
         return len(array) == len(arrays["node_starts/0"]) - 1 and is_tensor_dtype(array.dtype)
     if field not in (*NODE_FIELDS, *EDGE_FIELDS, "node_starts", "edge_starts"):
         return True
     counts = schema.num_nodes if field in (*NODE_FIELDS, "node_starts") else schema.num_edges
-    count = list(counts.values())[int(rest.partition("/")[0])]
+    count = list(counts.values())[split_name(name)[1]]
     if field.endswith("_starts"):
         wanted = [f"node_starts/{number}" for number in range(len(schema.node_types))]
         wanted += [f"edge_starts/{number}" for number in range(len(schema.edge_types))]
         same = all(arrays[each].dtype == np.int64 and arrays[each].shape == (len(array),) for each in wanted)
         return same and (array[0], array[-1]) == (0, count) and bool((array[:-1] <= array[1:]).all())
-    one_number = array.ndim == 1 and array.dtype.kind in "if"
-    return len(array) == count and (is_tensor_dtype(array.dtype) if field in ROW_FIELDS else one_number)
+    return has_form(field, array, count)
+
+
+def damaged() -> InputError:
+    return InputError("the stored graph is damaged (an id is out of range): save it again")
+
+
+@contextmanager
+def damage_explained() -> Iterator[None]:
+    """For NumPy's work on a stored graph, whose values are not checked as it is opened."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (IndexError, ValueError):
+        raise damaged() from None
 
 
 def _aligned(position: int) -> int:

@@ -5,22 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.graphs.arrays import dtype_name
+from hopbench.graphs.arrays import PIECE, dtype_name
 from hopbench.graphs.collection import GraphCollection
-from hopbench.graphs.derived import damaged
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
-
-# Long passes take about this many edges at a time, to keep their temporary arrays small.
-_PIECE = 1 << 22
+from hopbench.graphs.store import damage_explained
 
 
 def summarise(graph: Graph) -> dict[str, Any]:
     """A graph's sizes and degrees, as plain JSON values."""
-    try:
+    with damage_explained():
         return _summary(graph)
-    except (IndexError, ValueError):  # a stored graph's values are not checked as it is opened
-        raise damaged() from None
 
 
 def _summary(graph: Graph) -> dict[str, Any]:
@@ -42,8 +37,8 @@ def _nodes(graph: Graph, name: str) -> dict[str, Any]:
         if kind[2] == name:
             reached |= graph.in_degrees(kind) > 0
         if kind[0] == name:
-            for start in range(0, len(src := graph.edges(kind)[0]), _PIECE):
-                left[src[start : start + _PIECE]] = True
+            for start in range(0, len(src := graph.edges(kind)[0]), PIECE):
+                left[src[start : start + PIECE]] = True
     features = graph.features(name)
     return {
         "name": name,
@@ -76,7 +71,7 @@ def _repeats(graph: Graph, name: EdgeType) -> int:
     (offsets, in_edges), number, repeats = graph.index(), graph.schema.edge_number(name), 0
     first, last = graph.schema.offset_starts[number : number + 2]
     bounds, sources = offsets[first : last + 1], graph.schema.num_nodes[name[0]]
-    cuts = np.unique([*np.searchsorted(bounds, np.arange(bounds[0], bounds[-1], _PIECE)), len(bounds) - 1])
+    cuts = np.unique([*np.searchsorted(bounds, np.arange(bounds[0], bounds[-1], PIECE)), len(bounds) - 1])
     for start, end in pairwise(cuts.tolist()):
         degrees = np.diff(bounds[start : end + 1])
         rows = np.repeat(np.arange(np.count_nonzero(degrees)), degrees[degrees > 0])

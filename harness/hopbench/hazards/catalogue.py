@@ -10,9 +10,8 @@ from hopbench.errors import InputError, listing, quote
 from hopbench.hazards import leaks, lifetime, ranks, seeds, sharing, steps
 from hopbench.hazards.stage import LeakError, MetByError, Stage
 from hopbench.hazards.steps import TRANSFORM, WORKER_TRANSFORM
+from hopbench.loading.pipeline import PROCESSES
 from hopbench.records.identity import REPLICATED
-
-PROCESSES = ("fork", "spawn", "forkserver")
 
 
 @dataclass(frozen=True)

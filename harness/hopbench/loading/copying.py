@@ -29,7 +29,7 @@ class CopyingPipeline(Pipeline):
     def __init__(self, job: Job, crew: Crew) -> None:
         super().__init__(job, crew)
         self._stream, self._helper = job.device.new_stream(), ThreadPoolExecutor(1, "hopbench-copier")
-        self._stop_helper = Finalize(self, self._helper.shutdown, (False,))
+        Finalize(self, self._helper.shutdown, (False,))
         self._ahead: Future[Any] | None = None
         self._left = 0
 

@@ -16,16 +16,18 @@ from typing import Any
 
 from hopbench.errors import InputError, ResourceError
 from hopbench.loading.global_streams import borrowed_globals
-from hopbench.loading.job import Failure, Job, Worker
+from hopbench.loading.job import Job
 from hopbench.loading.process_worker import ProcessWorker
 from hopbench.loading.restarting import RestartingWorker, Restarts
 from hopbench.loading.schedule import Task
 from hopbench.loading.sources import Sources
 from hopbench.loading.thread_worker import ThreadWorker
+from hopbench.loading.worker import Failure, Worker
 from hopbench.sampling.buffers import BufferPool
 from hopbench.sampling.packed import Packed
 
-START_METHODS = ("fork", "spawn", "forkserver", "thread")
+PROCESSES = ("fork", "spawn", "forkserver")
+START_METHODS = (*PROCESSES, "thread")
 # Seconds that workers get, together, to finish what they are doing before they are killed.
 _PATIENCE = 2.0
 

@@ -16,10 +16,10 @@ from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
-from hopbench.loading.job import BUSY_TIMEOUTS, Failure, abandoned_error, stall_error
 from hopbench.loading.schedule import Task
 from hopbench.loading.serve import MOST_BYTES, STACK_SIGNAL, Order, serve
 from hopbench.loading.slots import Slot
+from hopbench.loading.worker import BUSY_TIMEOUTS, Failure, abandoned_error, stall_error
 from hopbench.processes.endings import describe_exit
 from hopbench.processes.janitor import tidy_after_fork_server
 from hopbench.processes.lifeline import Lifeline, close_on_fork

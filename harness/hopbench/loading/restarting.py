@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 from hopbench.errors import HopbenchWarning, WorkerError, counted
-from hopbench.loading.job import abandoned_error
 from hopbench.loading.process_worker import ProcessWorker, WorkerDiedError
 from hopbench.loading.schedule import Task
 from hopbench.loading.slots import SlotShortageError
 from hopbench.loading.sources import Sources
+from hopbench.loading.worker import abandoned_error
 
 # A batch that this many workers in a row did not survive is taken to be what kills them.
 MOST_DEATHS = 3

@@ -10,9 +10,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from hopbench.loading.global_streams import seed_globals
-from hopbench.loading.job import Failure, Job
+from hopbench.loading.job import Job
 from hopbench.loading.schedule import Task
 from hopbench.loading.slots import Parcel, SlotWriter
+from hopbench.loading.worker import Failure
 from hopbench.sampling.buffers import BufferPool
 
 STACK_SIGNAL = signal.SIGUSR2

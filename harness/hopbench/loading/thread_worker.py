@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import Any
 
 from hopbench.errors import ResourceError
-from hopbench.loading.job import BUSY_TIMEOUTS, Failure, Job, abandoned_error, stall_error
+from hopbench.loading.job import Job
 from hopbench.loading.schedule import Task
+from hopbench.loading.worker import BUSY_TIMEOUTS, Failure, abandoned_error, stall_error
 from hopbench.processes.watch import TICK, Watch
 
 _LANE_GRACE, _LONGEST_JOIN = 30.0, 90.0

@@ -1,11 +1,13 @@
 """Which part each node goes to. A node takes its in-edges and its attributes with it."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
 from hopbench.errors import InputError
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import split_name
 from hopbench.graphs.graph import Graph
 from hopbench.processes.limits import require_memory
 from hopkernels import stream
@@ -19,7 +21,7 @@ def _node_bytes(graph: Graph) -> list[Array]:
     schema, arrays = graph.schema, graph.contents.arrays
 
     def row_bytes(fields: tuple[str, ...], number: int) -> int:
-        names = (name for name in arrays if name.split("/")[0] in fields and int(name.split("/")[1]) == number)
+        names = (name for name in arrays if split_name(name)[:2] in product(fields, [number]))
         return sum(arrays[name][:1].nbytes for name in names)
 
     sizes = [

@@ -11,16 +11,15 @@ import numpy as np
 from hopbench.errors import InputError, listing, one_of, quote, whole_number
 from hopbench.files import PARTIAL_SUFFIX, atomic_write, user_path
 from hopbench.graphs import store
-from hopbench.graphs.arrays import Array
+from hopbench.graphs.arrays import PIECE, Array
+from hopbench.graphs.attributes import split_name
 from hopbench.graphs.collection import GraphCollection
-from hopbench.graphs.derived import damaged
 from hopbench.graphs.graph import Graph, require_graph
 from hopbench.graphs.partitioned import FORMAT, MANIFEST, home_type, part_path
 from hopbench.partitioning.assignment import METHODS
 from hopbench.processes.limits import require_memory
 
 MAX_PARTS = 4096
-_PIECE = 1 << 22
 
 
 def partition_graph(graph: Graph, parts: int, out: str | os.PathLike[str], method: str = "range") -> dict[str, Any]:
@@ -41,7 +40,7 @@ def write_parts(graph: Graph, parts: int, folder: Path, method: str, only: list[
     """With `only`, the other parts are left out of the folder and of the figures."""
     earlier, numbers = _earlier_parts(folder), [each for each in range(parts) if only is None or each in only]
     require_memory(graph.nbytes // parts + graph.num_edges, "building a part", "use more parts")
-    try:
+    with store.damage_explained():
         owners = METHODS[method](graph, parts)
         homes = {f"homes/{number}": _homes(graph, own, parts) for number, own in enumerate(owners)}
         identity = hashlib.sha256(f"{graph.checksum} {parts}".encode())
@@ -55,10 +54,6 @@ def write_parts(graph: Graph, parts: int, folder: Path, method: str, only: list[
                 store.write(file, store.Contents(f"{manifest['identity']}/{number}", graph.schema, arrays))
                 counts = {"nodes": arrays["owned"], "edges": arrays["owned_edges"], "bytes": np.array(file.tell())}
             sizes.append({name: int(own.sum()) for name, own in counts.items()})
-    except InputError:
-        raise
-    except (IndexError, ValueError):
-        raise damaged() from None
     totals = {name: sum(own[name] for own in sizes) for name in ("nodes", "edges", "bytes")}
     manifest |= {
         "graph_bytes": graph.nbytes,
@@ -98,8 +93,8 @@ def _edges_cut(graph: Graph, owners: list[Array]) -> int:
     cut, narrow = 0, [own.astype(np.int16) for own in owners]
     for kind in graph.edge_types:
         (src, dst), (heads, tails) = graph.edges(kind), (narrow[graph.schema.node_number(name)] for name in kind[::2])
-        for start in range(0, len(src), _PIECE):
-            cut += int(np.count_nonzero(heads[src[start : start + _PIECE]] != tails[dst[start : start + _PIECE]]))
+        for start in range(0, len(src), PIECE):
+            cut += int(np.count_nonzero(heads[src[start : start + PIECE]] != tails[dst[start : start + PIECE]]))
     return cut
 
 
@@ -121,13 +116,13 @@ def _part(graph: Graph, owns: list[Array]) -> dict[str, Array]:
     }
     ids = np.split(arrays["in_edges"]["edge"], np.cumsum(counts, dtype=np.int64)[:-1])
     for name, values in whole.items():
-        field, _, rest = name.partition("/")
+        field, number, _ = split_name(name)
         if field in ("features", "node_attrs"):
-            arrays[name] = values[owns[int(rest.partition("/")[0])]]
+            arrays[name] = values[owns[number]]
         elif field in ("node_time", "ids", "id_ends"):  # any node may be a seed
             arrays[name] = values
         elif field in ("weight", "time", "edge_attrs"):
-            if (sorted_ids := f"edge_ids/{rest.partition('/')[0]}") not in arrays:
-                arrays[sorted_ids] = np.sort(ids[int(rest.partition("/")[0])])
+            if (sorted_ids := f"edge_ids/{number}") not in arrays:
+                arrays[sorted_ids] = np.sort(ids[number])
             arrays[name] = values[arrays[sorted_ids]]
     return arrays

@@ -23,7 +23,7 @@ _ECHO = re.compile(
     r"Connection (closed|reset) by peer|RankError"
 )
 # These say what is seen, and an earlier error may say why.
-_SYMPTOMS = ("lost-batch", "uneven-ranks", "worker-gone", "rank-lost", "abort")
+_SYMPTOMS = ("lost-batch", "uneven-ranks", "abort")
 
 
 def diagnose(evidence: Evidence) -> Diagnosis:

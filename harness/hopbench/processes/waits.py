@@ -4,7 +4,6 @@ Two things tell: the system call that its main thread is in, and that thread's P
 """
 
 import os
-import platform
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,31 +13,9 @@ from pathlib import Path
 
 import psutil
 
+from hopbench.processes import procfs
 from hopbench.processes.workers import role_of
 
-# The numbers of the system calls that a process waits in.
-_CALLS = {
-    "x86_64": {
-        "read": (0, 19, 45, 47),
-        "write": (1, 20, 44, 46),
-        "sleep": (35, 230),
-        "pause": (34, 130),
-        "child": (61, 247),
-        "file lock": (72, 73),
-        "futex": (202,),
-        "poll": (7, 23, 232, 270, 271, 281),
-    },
-    "aarch64": {
-        "read": (63, 65, 207, 212),
-        "write": (64, 66, 206, 211),
-        "sleep": (101, 115),
-        "pause": (133,),
-        "child": (95, 260),
-        "file lock": (25, 32),
-        "futex": (98,),
-        "poll": (22, 72, 73),
-    },
-}
 _FRAME = re.compile(r'File "([^"]*)", line (\d+) in (\S+)')
 _THREAD = re.compile(r"^(?=(?:Current t|T)hread 0x)", re.MULTILINE)
 _SERVICE_THREAD = re.compile(r"in _feed\b|resource_sharer\.py|tqdm/_monitor\.py|in _pin_memory_loop")
@@ -125,7 +102,7 @@ def sightings(processes: Sequence[psutil.Process], root: int, stack_of: Callable
     for process in processes:
         with suppress(psutil.Error):
             known[process.pid] = (process.ppid(), role_of(process, root), process.status())
-    calls = {pid: _system_call(pid) for pid in known}  # first, since asking for a stack wakes a process
+    calls = {pid: procfs.system_call(pid) for pid in known}  # first, since asking for a stack wakes a process
     found = []
     for pid, (parent, role, status) in known.items():
         stack = "(no stack: asking for one would wake the process)" if calls[pid][0] == "pause" else stack_of(pid)
@@ -136,10 +113,12 @@ def sightings(processes: Sequence[psutil.Process], root: int, stack_of: Callable
 
 def waits_for_input(pid: int) -> bool:
     """Whether it reads its standard input, or is at a prompt on the terminal."""
-    call, numbers = _system_call(pid)
+    call, numbers = procfs.system_call(pid)
     if call == "poll":  # how readline waits
-        return numbers[0] == 1 and _is_terminal(pid, 0)
-    return call == "read" and (_is_terminal(pid, numbers[0]) or _link(pid, numbers[0]) == _link(os.getpid(), 0))
+        return numbers[0] == 1 and procfs.is_terminal(pid, 0)
+    return call == "read" and (
+        procfs.is_terminal(pid, numbers[0]) or procfs.link(pid, numbers[0]) == procfs.link(os.getpid(), 0)
+    )
 
 
 def _wait_of(
@@ -154,24 +133,24 @@ def _wait_of(
     frames = "\n".join(f"{file}:{function}" for file, _, function in _frames(stack, True))
     inner = frames.partition(":_bootstrap")[0]
     wait = next((name for name, pattern in _BY_FRAMES.items() if re.search(pattern, inner)), None)
-    if call == "futex" and re.search(r"lib[gi]?omp", _mapping(pid, numbers[-1])[1]):
+    if call == "futex" and re.search(r"lib[gi]?omp", procfs.mapping(pid, numbers[-1])[1]):
         return "openmp", []
     if wait in ("batch", "child") or (call == "child" and not wait):
         return wait or "child", [other for other in others if _starter(other, known) == pid]
     if wait == "work":
         return wait, [other for other in others if other == _starter(pid, known)]
     if call == "futex" and not wait:
-        inode, path = _mapping(pid, numbers[0])
+        inode, path = procfs.mapping(pid, numbers[0])
         if "/sem." not in path:
             return "lock", []
-        return "shared lock", [other for other in others if any(row[2] == inode for row in _mappings(other))]
+        return "shared lock", [other for other in others if any(row[2] == inode for row in procfs.mappings(other))]
     if call in ("read", "write"):
         if call == "read" and waits_for_input(pid):
             return "input", []
-        pipe = _link(pid, numbers[0])
-        return wait or call, [other for other in others if pipe.startswith("pipe") and pipe in _links(other)]
+        pipe = procfs.link(pid, numbers[0])
+        return wait or call, [other for other in others if pipe.startswith("pipe") and pipe in procfs.links(other)]
     if call == "file lock":
-        return call, _lock_holders(pid)
+        return call, procfs.lock_holders(pid)
     return wait or (
         "sleep" if call in ("sleep", "pause") else "running" if status == psutil.STATUS_RUNNING else "unknown"
     ), []
@@ -185,7 +164,9 @@ def _may_wake(pid: int, wait: str, system_call: tuple[str, list[int]], stack: st
     if all(_SERVICE_THREAD.search(each) for each in threads):
         return False
     with suppress(OSError):
-        calls = (_system_call(f"{pid}/task/{task}")[0] for task in os.listdir(f"/proc/{pid}/task") if task != str(pid))
+        calls = (
+            procfs.system_call(f"{pid}/task/{task}")[0] for task in os.listdir(f"/proc/{pid}/task") if task != str(pid)
+        )
         return any(call in ("sleep", "read", "poll") for call in calls)
     return False
 
@@ -194,50 +175,3 @@ def _starter(pid: int, known: dict[int, tuple[int, str, str]]) -> int:
     """The parent or, under forkserver, the process that asked the server for this one."""
     parent = known[pid][0]
     return known[parent][0] if parent in known and known[parent][1] == "helper" else parent
-
-
-def _system_call(pid: int | str) -> tuple[str, list[int]]:
-    """Its kind, and then its arguments, the stack pointer and the program counter."""
-    with suppress(OSError, ValueError):
-        number, *numbers = (int(word, 0) for word in Path(f"/proc/{pid}/syscall").read_text().split())
-        for name, own in _CALLS.get(platform.machine(), {}).items():
-            if number in own:
-                return name, numbers
-    return "", []
-
-
-def _mappings(pid: int) -> list[tuple[int, int, str, str]]:
-    """Each one's start, end, inode and path."""
-    with suppress(OSError):
-        rows = (line.split(None, 5) for line in Path(f"/proc/{pid}/maps").read_text(errors="replace").splitlines())
-        return [(int(row[0].split("-")[0], 16), int(row[0].split("-")[1], 16), row[4], row[-1]) for row in rows]
-    return []
-
-
-def _mapping(pid: int, address: int) -> tuple[str, str]:
-    return next(((inode, path) for start, end, inode, path in _mappings(pid) if start <= address < end), ("", ""))
-
-
-def _link(pid: int, descriptor: int | str) -> str:
-    with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/fd/{descriptor}")
-    return ""
-
-
-def _links(pid: int) -> set[str]:
-    with suppress(OSError):
-        return {_link(pid, name) for name in os.listdir(f"/proc/{pid}/fd")}
-    return set()
-
-
-def _is_terminal(pid: int, descriptor: int) -> bool:
-    return _link(pid, descriptor).startswith(("/dev/pts/", "/dev/tty"))
-
-
-def _lock_holders(pid: int) -> list[int]:
-    """In /proc/locks, a waiter's line has an arrow, and the number of the holder's line."""
-    with suppress(OSError, ValueError, IndexError):
-        rows = [line.split() for line in Path("/proc/locks").read_text().splitlines()]
-        wanted = {row[0] for row in rows if row[1] == "->" and int(row[5]) == pid}
-        return [int(row[4]) for row in rows if row[0] in wanted and row[1] != "->"]
-    return []

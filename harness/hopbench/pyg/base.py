@@ -1,6 +1,7 @@
 """What the two loaders share."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from hopbench.errors import InputError, flag, one_of, quote
 from hopbench.graphs import convert
 from hopbench.graphs.arrays import as_ids, check_range
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.pyg_stores import plain
 from hopbench.loading.loader import Loader
 from hopbench.processes.limits import usable_cores
 from hopbench.pyg.filling import Filler
@@ -42,10 +44,6 @@ def sampling_rules(
         "disjoint": disjoint,
         "temporal": None if time_attr is None else temporal_strategy,
     }
-
-
-def on_cpu(values: Any) -> Any:
-    return values.cpu() if isinstance(values, torch.Tensor) else values
 
 
 class PygLoader:
@@ -108,16 +106,17 @@ class PygLoader:
 
     def __iter__(self) -> Iterator[Any]:
         self._loader.set_epoch(self._options.random_number())
-        return self._epoch(iter(self._loader))
+        # A generator would be finished by an error, and a caller who went on would lose the rest in silence.
+        return chain(map(self._finished, self._loader), self._ending())
 
-    def _epoch(self, batches: Iterator[Any]) -> Iterator[Any]:
-        yield from map(self._finished, batches)
+    def _ending(self) -> Iterator[Any]:
         if not self._options.persistent_workers:
             self.close()
+        yield from ()
 
     def __call__(self, index: Any) -> Any:
         """The batch of the seeds at these places."""
-        places, schema, spec = as_ids(on_cpu(index), "index"), self._sampler.graph.schema, self._sampler.spec
+        places, schema, spec = as_ids(plain(index), "index"), self._sampler.graph.schema, self._sampler.spec
         check_range(places, len(self.dataset), "index", "the loader", "seed")
         seeds, times = (chosen := self._seeds.take(places.astype(np.int64))).as_given(schema, spec)
         batch = self._sampler.sample(seeds, self._options.random_number(), times)
@@ -125,7 +124,10 @@ class PygLoader:
         return self._finished(self._filler(batch))
 
     def _finished(self, out: Any) -> Any:
-        out = out if self.transform is None else self.transform(out)
+        try:
+            out = out if self.transform is None else self.transform(out)
+        except StopIteration as error:  # or the loop would take it for the epoch's end
+            raise RuntimeError("a transform raised StopIteration") from error
         return out.pin_memory() if self._options.pins and hasattr(out, "pin_memory") else out
 
     def close(self) -> None:

@@ -9,8 +9,9 @@ from torch_geometric.sampler import NegativeSampling
 
 from hopbench.errors import InputError, flag, listing, quote
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.pyg_stores import plain
 from hopbench.graphs.schema import EdgeType
-from hopbench.pyg.base import PygLoader, graph_of, on_cpu, sampling_rules
+from hopbench.pyg.base import PygLoader, graph_of, sampling_rules
 from hopbench.pyg.options import Options
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.seeds import Links
@@ -56,7 +57,7 @@ class LinkNeighborLoader(PygLoader):
             raise InputError(
                 "temporal sampling of links needs both edge_label_time and time_attr: set both, or neither"
             )
-        negatives, label = _negatives(neg_sampling, neg_sampling_ratio), on_cpu(edge_label)
+        negatives, label = _negatives(neg_sampling, neg_sampling_ratio), plain(edge_label)
         is_triplet = negatives is not None and negatives.mode == "triplet"
         if label is not None and is_triplet:
             raise InputError("triplet negatives take no edge_label: use src_index, dst_pos_index and dst_neg_index")
@@ -69,7 +70,7 @@ class LinkNeighborLoader(PygLoader):
         rules |= {"weighted": weight_attr is not None, "negatives": negatives, "exclude": exclude}
         seeds, times, about_seeds = (
             Links(src, dst, label, kind),
-            on_cpu(edge_label_time),
+            plain(edge_label_time),
             partial(_about_seeds, is_triplet, given_ids),
         )
         super().__init__(
@@ -104,7 +105,7 @@ def _seed_links(graph: Graph, given: Any) -> tuple[EdgeType | None, Any]:
         return kind, graph.edges(kind)
     if not hasattr(given, "__len__") or len(given) != 2:
         raise InputError(f"edge_label_index must have two rows, the sources and the destinations, not {quote(given)}")
-    return kind, on_cpu(given.as_tensor() if hasattr(given, "as_tensor") else given)
+    return kind, plain(given)
 
 
 def _edge_type(graph: Graph, name: Any) -> EdgeType:

@@ -9,7 +9,8 @@ import torch
 from hopbench.errors import InputError, flag, listing, quote
 from hopbench.graphs.arrays import as_array
 from hopbench.graphs.graph import Graph
-from hopbench.pyg.base import PygLoader, graph_of, on_cpu, sampling_rules
+from hopbench.graphs.pyg_stores import plain
+from hopbench.pyg.base import PygLoader, graph_of, sampling_rules
 from hopbench.pyg.options import Options
 from hopbench.sampling.batch import Batch
 
@@ -53,7 +54,7 @@ class NeighborLoader(PygLoader):
         rules["weighted"], seeds, times = (
             weight_attr is not None,
             ids if name is None else {name: ids},
-            on_cpu(input_time),
+            plain(input_time),
         )
         super().__init__(
             data, graph, num_neighbors, rules, seeds, times, about_seeds, transform, filter_per_worker, options
@@ -77,7 +78,7 @@ def _input_nodes(graph: Graph, given: Any) -> tuple[str | None, Any, bool]:
     count = graph.schema.num_nodes[graph.node_types[graph.schema.node_number(name)]]
     if given is None:
         return name, torch.arange(count), False
-    if (ids := as_array(on_cpu(given), "input_nodes")).dtype != bool:
+    if (ids := as_array(plain(given), "input_nodes")).dtype != bool:
         return name, ids, False
     if ids.shape != (count,):
         raise InputError(

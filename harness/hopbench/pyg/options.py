@@ -48,7 +48,7 @@ class Options:
             raise InputError(f"generator must be a torch.Generator, not {quote(options.generator)}")
         flag("persistent_workers", options.persistent_workers)
         if flag("pin_memory", options.pin_memory) and not options.pins:
-            warnings.warn("pin_memory has no effect without a CUDA device", HopbenchWarning, stacklevel=4)
+            warnings.warn("pin_memory has no effect without a CUDA device", HopbenchWarning, stacklevel=3)
         return options
 
     @property

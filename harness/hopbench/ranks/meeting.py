@@ -32,7 +32,7 @@ class Meeting:
     def new_store(self) -> Any:
         """Once the ranks have met: keys of their own, the same for all that ask in the same order."""
         self._stores += 1
-        return self.group.store(f"{self._name}/store-{self._stores}") if self.group.size > 1 else None
+        return self.group.store(f"{self._name}/store-{self._stores}")
 
     def gather(self, value: Any) -> list[Any]:
         """Every rank's value, as JSON keeps it. If one has refused, all raise."""

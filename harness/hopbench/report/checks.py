@@ -8,6 +8,7 @@ from rich.text import Text
 from hopbench.conformance.suite import CHECKS
 from hopbench.errors import counted
 from hopbench.records.frame import versions_text
+from hopbench.records.identity import backends_of
 from hopbench.records.record import BAD_VERDICTS, Result
 from hopbench.report.diagnosis import show_diagnosis
 from hopbench.report.terminal import say, show_table, verdict_text
@@ -31,7 +32,7 @@ def _word(cell: Result | None) -> Text:
 
 
 def show_checks(out: Console, cells: Sequence[Result]) -> None:
-    backends = list(dict.fromkeys(cell["backend"] for cell in cells))
+    backends = backends_of(cells)
     found = {(cell["check"], cell["backend"]): cell for cell in cells}
     checks = [check for check in CHECKS if any((check.name, name) in found for name in backends)]
     rows = [

@@ -67,7 +67,7 @@ class Cell:
 
     @property
     def is_plain_sampler(self) -> bool:
-        return (self.level, self.workload, self.placement) == ("sampler", PLAIN_WORKLOAD, "cpu")
+        return (self.level, self.workload, self.placement, self.step_ms) == ("sampler", PLAIN_WORKLOAD, "cpu", 0)
 
     def rerun(self, backend_flag: str, more_flags: tuple[str, ...]) -> str:
         """The command that runs this cell and no other."""

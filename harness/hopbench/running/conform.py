@@ -7,13 +7,15 @@ from shlex import join
 
 from hopbench.conformance.suite import Check, expectation
 from hopbench.processes.channel import Message
+from hopbench.processes.namespaces import isolating
 from hopbench.processes.supervisor import Child, Patience
 from hopbench.records.record import BAD_VERDICTS, Result
+from hopbench.running.answers import answer_of
 from hopbench.running.contenders import Contender
 from hopbench.running.environment import start_child
 from hopbench.running.findings import remember
 from hopbench.running.gpu import surely_no_device
-from hopbench.running.verdicts import answer_of, settled
+from hopbench.running.verdicts import settled
 
 Status = Callable[[str, str], None]
 
@@ -84,7 +86,8 @@ class _Examiner(ExitStack):
         }
 
     def _start(self) -> None:
-        self._child = self.enter_context(start_child(self._contender.python, self._patience))
+        launcher = isolating(network=True) * self._contender.private_network
+        self._child = self.enter_context(start_child(self._contender.python, self._patience, launcher))
         if "verdict" in (
             reply := self._ask({"do": "examine", "backend": self._contender.name, "placement": self._placement})
         ):

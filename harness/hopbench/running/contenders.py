@@ -1,19 +1,13 @@
 """A contender: a backend as the parent knows it, with the interpreter that runs it."""
 
-import os
 import re
-import shutil
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from hopbench.backends.base import lacking, lacking_there
-from hopbench.backends.environments import ENVIRONMENTS, PEERS, home_of, install_command, installed_for
-from hopbench.backends.peer import Peer
+from hopbench.backends.environments import PEERS, home_of, install_command
 from hopbench.backends.registry import BUILT_IN, backend_class, locate
 from hopbench.errors import InputError, listing, quote
 from hopbench.processes.namespaces import no_namespace
@@ -22,6 +16,7 @@ from hopbench.ranks.group import Group
 from hopbench.records.identity import REPLICATED
 from hopbench.running.child import describe
 from hopbench.running.environment import ask_child
+from hopbench.running.interpreters import default_python, interpreter
 from hopbench.sampling.placement import PLACEMENTS
 from hopbench.sampling.spec import ABILITIES, NOT_ACROSS_PARTS
 
@@ -62,6 +57,10 @@ class Contender:
         if partition not in self.partitions:
             only = "only whole graphs" if self.partitions == [REPLICATED] else f"only --partition {self.partitions[0]}"
             return f"{self.label} takes {only}"
+        if self.private_network:
+            is_spread = Group.current().size > 1
+            if reason := f"{self.label} runs only on a private network" if is_spread else no_namespace(network=True):
+                return reason
         if reason := self._lacks_across_parts(start_method, needs, placement) if partition != REPLICATED else None:
             return reason
         if ability := lacking(self.abilities, needs) or lacking_there(
@@ -75,9 +74,8 @@ class Contender:
         return f"{self.label} has no typed graphs" if typed and not self.typed else None
 
     def _lacks_across_parts(self, start_method: str | None, needs: set[str], placement: str) -> str | None:
-        if self.private_network:
-            is_spread = Group.current().size > 1
-            return f"{self.label} runs only on a private network" if is_spread else no_namespace(network=True)
+        if self.private_network:  # it has parts and workers of its own
+            return None
         if ability := lacking(set(ABILITIES) - set(NOT_ACROSS_PARTS), needs):
             return f"{self.label} has no {ability} across parts"
         if PLACEMENTS[placement].samples_on_gpu:
@@ -124,34 +122,3 @@ def _resolve(flag: str, patience: Patience, cuda: bool) -> Contender:
         return Contender(label, flag, name, python, absent=absent, **describe(backend_class(name)))
     needs = f". {given} must be Python 3.10 or later, with NumPy and torch" if given else ""
     raise InputError(f"cannot load backend {quote(name)}: {reply['error']}{needs}")
-
-
-def default_python(name: str, cuda: bool = False) -> str | None:
-    """What runs a backend when no interpreter is named: its installed environment, else ours if it has the peer."""
-    if (name := home_of(name)) not in PEERS:
-        return sys.executable
-    if environment := installed_for(name, cuda):
-        return environment.python
-    peer: Any = backend_class(name)
-    assert issubclass(peer, Peer)
-    return sys.executable if all(find_spec(module.partition(".")[0]) for module in peer.modules) else None
-
-
-def installed_peers() -> list[dict[str, Any]]:
-    """Each interpreter that has a peer. A peer's first entry is the one that runs it by default."""
-    found = []
-    for name in PEERS:
-        own = {each.python: each.name for each in ENVIRONMENTS if name in each.backends and each.python}
-        for python in filter(None, own or [default_python(name)]):
-            found.append({"name": name, "python": python, "environment": own.get(python)})
-    return found
-
-
-def interpreter(given: str) -> str:
-    """An interpreter's path, from that, its name, or its environment's folder or name. Links are not followed."""
-    if not os.path.exists(given) and (own := next((each.python for each in ENVIRONMENTS if each.name == given), None)):
-        return own
-    path = os.path.expanduser(given)
-    if found := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path):
-        return os.path.abspath(found)
-    raise InputError(f"no interpreter is at {given}: name one as PATH/bin/python, or run `hopbench peers install`")

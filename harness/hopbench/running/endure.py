@@ -14,7 +14,8 @@ from hopbench.processes.namespaces import no_namespace
 from hopbench.processes.supervisor import Patience
 from hopbench.records.identity import REPLICATED
 from hopbench.records.record import BAD_VERDICTS, Result
-from hopbench.running.contenders import Contender, default_python, resolve_all
+from hopbench.running.contenders import Contender, resolve_all
+from hopbench.running.interpreters import default_python
 from hopbench.running.ordeal import Ordeal
 from hopbench.running.verdicts import settled
 from hopbench.sampling.site import NO_DEVICE, has_driver

@@ -45,6 +45,7 @@ def start_child(
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(packages_folder()), environment.get("PYTHONPATH")]))
     environment[CACHE_VARIABLE] = str(cache_folder())
     # Otherwise the working folder comes first on the path, where a user's random.py would hide a module.
+    # Python 3.10 lacks the setting.
     environment["PYTHONSAFEPATH"] = "1"
     if Path(python).is_relative_to(cache_folder()):
         environment["PYTHONNOUSERSITE"] = "1"  # packages in ~/.local would override the pinned ones

@@ -38,7 +38,7 @@ def install_all(environments: Sequence[Environment], show_progress: bool) -> Non
     for environment in environments:
         try:
             install(environment, show_progress)
-        except InstallError as error:
+        except (InstallError, ResourceError) as error:
             problems.append(str(error))
     if problems:
         raise InstallError(". ".join(problems))

@@ -20,7 +20,8 @@ from hopbench.processes.limits import usable_cores
 from hopbench.processes.supervisor import Patience
 from hopbench.records.identity import PARTITIONS, PLAIN_WORKLOAD, REPLICATED
 from hopbench.running.cell import LEVELS, Cell
-from hopbench.running.contenders import Contender, default_python
+from hopbench.running.contenders import Contender
+from hopbench.running.interpreters import default_python
 from hopbench.running.workloads import WORKLOADS, Workload
 from hopbench.sampling.base import MAX_THREADS
 from hopbench.sampling.placement import PLACEMENTS
@@ -247,7 +248,9 @@ class Matrix(ReadOptions):
             return
         cores = max(1, min(int(usable_cores()) // ranks, max(self.workers)))
         for workers in self.workers:
-            methods = [own for own in self.start_methods if own == "thread" or not (on_gpu and self.spares_processes)]
+            methods = [
+                own for own in self.start_methods if PLACEMENTS[placement].allows(own) or not self.spares_processes
+            ]
             yield from product([workers], methods if workers else (None,), threads or (1 if workers else cores,))
 
     @property

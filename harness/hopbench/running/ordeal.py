@@ -17,9 +17,9 @@ from hopbench.processes.evidence import SHARED_MEMORY
 from hopbench.processes.namespaces import AMPLE, isolating, no_namespace
 from hopbench.processes.supervisor import ChildLostError, Patience
 from hopbench.processes.watch import TICK
+from hopbench.running.answers import answer_of, trouble
 from hopbench.running.contenders import Contender
 from hopbench.running.environment import start_child
-from hopbench.running.verdicts import answer_of, trouble
 
 ORPHANS = Cause(
     "orphans",

@@ -39,8 +39,8 @@ class Run:
         self.cells = list(self._worth_a_row(cells))
         if matrix.floor and not any(map(self._has_floor, self.cells)):
             raise InputError(
-                "--floor is timed beside native's bare sampler, on the workload nodes and on the CPU, "
-                "and this run has no such cell: add one, or leave --floor out"
+                "--floor is timed beside native's bare sampler, on the workload nodes, on the CPU and with no "
+                "--step-ms. This run has no such cell: add one, or leave --floor out"
             )
         digests = {cell.graph: cell.graph_digest for cell in cells}
         for result in record.cells:

@@ -14,11 +14,11 @@ from hopbench.processes.tree import Usage
 from hopbench.processes.workers import start_methods
 from hopbench.ranks.group import Group
 from hopbench.records.identity import REPLICATED
+from hopbench.running.answers import answers_of, telling
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import Contender
 from hopbench.running.environment import start_child
 from hopbench.running.launch import everyones
-from hopbench.running.verdicts import answers_of, telling
 
 
 class Squad:
@@ -36,7 +36,7 @@ class Squad:
     def start(self) -> None:
         variables = {}
         try:
-            if self.is_a_group:
+            if self.is_a_group or self._contender.private_network:
                 variables["TMPDIR"] = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="hb"))
                 self._folder = Path(variables["TMPDIR"])
             for _ in self.ranks:

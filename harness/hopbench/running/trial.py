@@ -186,7 +186,7 @@ class Trial:
 
     def _result(self, verdict: str, reason: str, **more: Any) -> Result:
         told: Message = {name: more.pop(name) for name in ("output", "stacks", "diagnosis") if name in more}
-        naming = self.cell.naming(self.contender.flag, self.patience.flags)
+        naming = self.cell.naming(self.contender.flag, (*self.patience.flags, *["--floor"] * self.with_floor))
         outcome = settled({"verdict": verdict, "reason": reason, **told})
         return self.cell.result(**outcome, **self._figures | more | naming)
 

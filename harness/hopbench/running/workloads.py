@@ -1,4 +1,4 @@
-"""The workloads of `hopbench run`. A new one is a line in `WORKLOADS`."""
+"""The workloads of `hopbench run`. docs/architecture.md says how to add one."""
 
 from dataclasses import dataclass, field
 from typing import Any

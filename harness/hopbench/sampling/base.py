@@ -7,9 +7,9 @@ import numpy as np
 
 from hopbench.errors import ResourceError, whole_number
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.attributes import ROW_FIELDS
-from hopbench.graphs.derived import damaged
+from hopbench.graphs.attributes import ROW_FIELDS, split_name
 from hopbench.graphs.graph import Graph, require_graph
+from hopbench.graphs.store import damaged
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.buffers import BufferPool
 from hopbench.sampling.packed import Packed, seed_fields
@@ -128,7 +128,7 @@ class NativeSampler:
     def _attributes(self) -> list[tuple[str, bool, int]]:
         """The stored name of each that is gathered, whether it is of edges, and its type's number."""
         names = [name for name in self._graph.contents.arrays if self._spec.features and name.startswith(ROW_FIELDS)]
-        return [(name, name.startswith("edge"), int(name.split("/")[1])) for name in names]
+        return [(name, name.startswith("edge"), split_name(name)[1]) for name in names]
 
     @cached_property
     def _buffers(self) -> BufferPool:

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hopbench.errors import InputError, counted, quote
+from hopbench.errors import InputError, counted
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import of_type
 from hopbench.graphs.derived import birth_order, linked_pairs
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.schema import EdgeType
@@ -141,7 +142,7 @@ class LinkRules:
         if (short := ends - starts < count).any():
             at = int(short.argmax())
             whose = f"source {src[at]}" if is_triplet else f"a batch of {counted(len(seeds), 'link')}"
-            of = f" of {quote(self._kind)}" * self._schema.typed
+            of = of_type(self._schema.typed, self._kind)
             raise InputError(
                 f"{whose} needs {counted(count, 'strict negative')}{of}, and has only {ends[at] - starts[at]:,}: "
                 "ask for fewer, or use strict=False"

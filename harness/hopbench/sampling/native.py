@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 from hopbench.errors import InputError, one_of
 from hopbench.graphs.arrays import Array
-from hopbench.graphs.derived import Derived, damaged, derive, sampling_index
+from hopbench.graphs.attributes import split_name
+from hopbench.graphs.derived import Derived, derive, sampling_index
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.partitioned import PartitionedGraph
 from hopbench.graphs.schema import EdgeType
+from hopbench.graphs.store import damaged
 from hopbench.graphs.times import is_fractional, is_timed, visible_spans
 from hopbench.sampling.base import NativeSampler
 from hopbench.sampling.batch import Batch
@@ -187,9 +189,9 @@ class NeighborSampler(NativeSampler):
         )
 
     def _twin_of(self, name: str) -> str | None:
-        field, number, own = name.split("/", 2)
-        reverse = self._mirrors.get(int(number), int(number))
-        return None if reverse == int(number) else f"{field}/{reverse}/{own}"
+        field, number, own = split_name(name)
+        reverse = self._mirrors.get(number, number)
+        return None if reverse == number else f"{field}/{reverse}/{own}"
 
     @cached_property
     def _resident(self) -> "Resident | None":
@@ -202,7 +204,7 @@ class NeighborSampler(NativeSampler):
     @cached_property
     def _express(self) -> Express | None:
         graph, spec = self._graph, self._spec
-        if graph.typed or isinstance(graph, PartitionedGraph) or self._resident or self._attributes or spec.options():
+        if type(self) is not NeighborSampler or graph.typed or self._resident or self._attributes or spec.options():
             return None
         return Express(graph, spec, cast("CpuSampler", self._kernels(False)))
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hopbench.graphs.arrays import Array, as_tensor
+from hopbench.graphs.attributes import split_name
 from hopbench.graphs.schema import Schema
 from hopbench.sampling.batch import Batch
 from hopbench.sampling.seeds import Seeds
@@ -86,15 +87,14 @@ def _tensors(value: Any) -> Any:
 
 
 def _place(batch: Batch, schema: Schema, stored_name: str, rows: Any) -> None:
-    field, _, name = stored_name.partition("/")
+    field, number, name = split_name(stored_name)
     if field == "graph_attrs":
         batch.graph_attrs = (batch.graph_attrs or {}) | {name: rows}
         return
-    number, _, name = name.partition("/")
     kinds: Sequence[Any] = schema.edge_types if field == "edge_attrs" else schema.node_types
     if field == "features":
-        batch.x = (batch.x or {}) | {kinds[int(number)]: rows} if schema.typed else rows
+        batch.x = (batch.x or {}) | {kinds[number]: rows} if schema.typed else rows
         return
     if getattr(batch, field) is None:
         setattr(batch, field, {kind: {} for kind in kinds} if schema.typed else {})
-    (getattr(batch, field)[kinds[int(number)]] if schema.typed else getattr(batch, field))[name] = rows
+    (getattr(batch, field)[kinds[number]] if schema.typed else getattr(batch, field))[name] = rows

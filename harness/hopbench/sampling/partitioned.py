@@ -10,6 +10,7 @@ import numpy as np
 
 from hopbench.errors import InputError, RankError
 from hopbench.graphs.arrays import Array
+from hopbench.graphs.attributes import split_name
 from hopbench.graphs.derived import part_index, rows_of
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.partitioned import PartitionedGraph
@@ -168,7 +169,7 @@ class PartitionedSampler(NeighborSampler):
         """The rows of a stored attribute. Nodes come by their numbers in this part, and edges by their ids."""
         if not name.startswith("edge"):
             return ids
-        stored = self._graph.contents.arrays[f"edge_ids/{name.split('/')[1]}"]
+        stored = self._graph.contents.arrays[f"edge_ids/{split_name(name)[1]}"]
         return rows_of(stored, ids.astype(stored.dtype))
 
     def __reduce__(self) -> Any:

@@ -9,7 +9,7 @@ from hopbench.processes.limits import format_bytes
 # Where memory is: pageable, pinned, or on a GPU, which is named as in `cuda:0`.
 HOST, PINNED, GPU = "host", "pinned", "cuda"
 # How far CUDA has got in this process. It is inherited in a fork of a process that had started it.
-NOT_STARTED, STARTED, INHERITED = CUDA_STATES = ("not started", "started", "inherited")
+NOT_STARTED, STARTED, INHERITED = "not started", "started", "inherited"
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,10 @@ class Placement:
     @property
     def uses_gpu(self) -> bool:
         return self.batches != HOST
+
+    def allows(self, start_method: str) -> bool:
+        """Worker processes cannot sample on a GPU."""
+        return start_method == "thread" or not self.samples_on_gpu
 
     @property
     def samples_on_gpu(self) -> bool:

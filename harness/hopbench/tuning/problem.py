@@ -9,7 +9,6 @@ from hopbench.errors import InputError
 from hopbench.running.cell import Cell
 from hopbench.running.contenders import Contender, resolve_all
 from hopbench.running.environment import packages_folder
-from hopbench.running.gpu import surely_no_device
 from hopbench.running.matrix import Matrix
 from hopbench.running.seeds import epoch_seeds
 from hopbench.sampling.placement import PLACEMENTS
@@ -25,7 +24,7 @@ class Problem:
         self.matrix = matrix = Matrix.from_flags(None, {}, {"placements": placements} | flags | {"levels": ("loader",)})
         for placement in matrix.placements:
             if PLACEMENTS[placement].uses_gpu and not has_driver():  # interpreted kernels have no time
-                raise InputError(f"--placement {placement}: {surely_no_device(placement) or NO_DEVICE}. Use cpu")
+                raise InputError(f"--placement {placement}: {NO_DEVICE}. Use cpu")
         contenders = resolve_all(matrix.backends, matrix.patience, matrix.placements)
         self.contenders = list(contenders.values())  # `is_spare` reads it
         self.contenders = sorted(self.contenders, key=lambda own: (own.name != "native", self.is_spare(own)))

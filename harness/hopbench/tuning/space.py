@@ -26,7 +26,7 @@ class Space:
         return replace(self._cell, batches=epoch_length(workers), **setup)  # type: ignore[arg-type]
 
     def _methods_on(self, placement: str) -> list[str]:
-        return [name for name in self._methods if name == "thread" or not PLACEMENTS[placement].samples_on_gpu]
+        return list(filter(PLACEMENTS[placement].allows, self._methods))
 
     @property
     def default(self) -> Cell:

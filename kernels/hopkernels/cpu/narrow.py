@@ -22,11 +22,11 @@ def find_holes(offsets: Array, in_edges: Array, rows: Array, sources: Array, hol
 
     Returns how many there are, even if that is more than `holes` takes, or -1 if an offset is bad.
     """
-    count = first = 0
+    count = first = stop = 0
     while first < len(rows):
         end = first_above(rows, first, len(rows), rows[first])
-        start, stop = offsets[rows[first]], offsets[rows[first] + 1]
-        if not 0 <= start <= stop <= len(in_edges):
+        earlier_stop, start, stop = stop, offsets[rows[first]], offsets[rows[first] + 1]
+        if not earlier_stop <= start <= stop <= len(in_edges):  # rows that overlap would have a hole twice
             return -1
         for position in range(start, stop):
             source = in_edges[np.uint64(position)]["source"]

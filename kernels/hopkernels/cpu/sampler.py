@@ -86,7 +86,7 @@ class CpuSampler:
         if not (space := _pop(self._idle_small)):
             return None
         small = space.small or self._add_small(space, offsets, in_edges)
-        if not small.draw(space, offsets, in_edges, seeds, NO_HOLES, key):
+        if not (small and small.draw(space, offsets, in_edges, seeds, NO_HOLES, key)):
             self._idle.append(space)
             return None
         nodes, edges = small.counts.tolist()
@@ -99,12 +99,17 @@ class CpuSampler:
         is_uniform = index.times is None and index.totals is None
         return is_uniform and space.table.ndim == 1 and self._rules.subgraph == "directional"
 
-    def _add_small(self, space: Workspace, offsets: Array, in_edges: Array) -> SmallSpace:
-        space.small = small = SmallSpace(space, self._rules, offsets, in_edges)
+    def _add_small(self, space: Workspace, offsets: Array, in_edges: Array) -> SmallSpace | None:
+        try:
+            space.small = small = SmallSpace(space, self._rules, offsets, in_edges)
+        except MemoryError:  # the general way takes only what a batch needs
+            self._small_limit = 0
+            return None
         return small
 
     def _draw_small(self, space: Workspace, index: Index, request: Request, out: Allocator) -> Drawn | None:
-        small = space.small or self._add_small(space, index.offsets, index.in_edges)
+        if not (small := space.small or self._add_small(space, index.offsets, index.in_edges)):
+            return None
         seeds, excluded, types = request.seeds, request.excluded, len(request.seeds)
         small.seed_counts[:] = [len(ids) for ids in seeds]
         holes = NO_HOLES if excluded is None else space.find_holes(index, *excluded)

@@ -77,11 +77,11 @@ class Assembly:
         )
         self.notes += [label + note for note in dict.fromkeys(notes)]
 
-    def draft(self, typed: bool = False, check: Callable[[Gathered, EdgeType], None] | None = None) -> Draft:
+    def draft(self, check: Callable[[Gathered, EdgeType], None] | None = None) -> Draft:
         """`check` sees each edge table once its nodes are numbered."""
         ids = {name: numbering.finish() for name, numbering in self.numberings.items()}
         self.numberings.clear()
-        typed |= any(own.relations or own.rows.options.src_type for own in self._edges)
+        typed = any(own.relations or own.rows.options.src_type for own in self._edges)
         pieces: dict[EdgeType, list[dict[str, Array]]] = defaultdict(list)
         for own in self._edges:
             if check:

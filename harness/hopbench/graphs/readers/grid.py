@@ -57,7 +57,7 @@ def _width(start: Lines, gap: str) -> int:
 
 
 def read_grid(path: Path, width: int | None = None) -> tuple[Array, Blame]:
-    """Integers if all are, as narrow as 32 bits. Otherwise float32, with NaN where a value is missing."""
+    """Integers if all are, of 32 bits if they fit, else float32. In plain rows with commas, a missing value is NaN."""
     text, pieces, places = Text(path), [], Places()
     gap, first = _gap(start := _tidied(untidy := text.start())), untidy.text[0].as_py()
     width = width or (first.count(",") + 1 if "," in first and ";" not in first else _width(start, gap))

@@ -15,7 +15,8 @@ from hopbench.processes.limits import format_bytes
 from hopbench.records.frame import COLUMNS, versions_text
 from hopbench.records.history import History
 from hopbench.records.identity import WORKLOAD, backends_of, grouped
-from hopbench.records.record import BAD_VERDICTS, Record, Result
+from hopbench.records.record import Record, Result
+from hopbench.records.statistics import EQUAL_WORK
 from hopbench.report.checks import EXCUSED, outcome_word
 from hopbench.report.dashboard.cells import MARKS, Source, csv_line, details, tags
 from hopbench.report.dashboard.trends import trends
@@ -78,6 +79,7 @@ def render_page(sources: Sequence[Source], history: History | None, asv_site: bo
     data = {
         "backends": backends,
         "marks": MARKS,
+        "equal_work": f"{EQUAL_WORK:.0%}",
         "choices": choices | {"backend": backends},
         "cells": [details(*each) for each in everything],
         "defects": [len(_defects(backend, everything)) for backend in backends],
@@ -113,7 +115,7 @@ def render_page(sources: Sequence[Source], history: History | None, asv_site: bo
 def _defects(backend: str, everything: Sequence[tuple[Source, Result]]) -> set[str]:
     """The checks that a backend is known to fail, from its timed cells' footnotes and from records of `check`."""
     own = [cell for _, cell in everything if cell["backend"] == backend]
-    failed = {cell["check"] for cell in own if "check" in cell and cell["verdict"] in BAD_VERDICTS}
+    failed = {cell["check"] for cell in own if "check" in cell and cell.get("finding") == "defect"}
     return failed.union(*(cell.get("known_defects") or () for cell in own))
 
 
@@ -125,8 +127,12 @@ def _suite(source: Source) -> dict[str, Any]:
         groups.setdefault(cell.get("group") or "other", {}).setdefault(cell["check"], {})[cell["backend"]] = cell
     totals = {}
     for backend in backends_of(cells):
-        verdicts = Counter(cell["verdict"] for cell in cells if cell["backend"] == backend)
-        totals[backend] = {"ok": verdicts["ok"], "defects": verdicts.total() - verdicts["ok"] - verdicts["skipped"]}
+        own = [cell for cell in cells if cell["backend"] == backend]
+        passed, defects = (
+            sum(cell["verdict"] == "ok" for cell in own),
+            sum(cell.get("finding") == "defect" for cell in own),
+        )
+        totals[backend] = {"ok": passed, "defects": defects}
     return {"record": source.name, "groups": groups, "totals": totals}
 
 

@@ -103,5 +103,4 @@ def _figures(cell: Result) -> dict[str, Any]:
         "first": cell["first_batch_seconds"],
         "memory": cell["peak_memory_bytes"] / 1e6,
         "memory_text": format_bytes(cell["peak_memory_bytes"]),
-        "oversubscribed": bool(cell.get("oversubscribed")),
     }

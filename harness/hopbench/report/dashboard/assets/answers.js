@@ -65,7 +65,7 @@ function answerCard(workload) {
       : element("p", "winner", "No set-up here is correct"),
     ...rows.map((cell) => answerRow(cell, winner, against, longest)),
     winner && rows.some((cell) => cell.ms && !against[cell.cell]) &&
-      element("p", "note ties", "Edges a batch differ by over 2% here, so the order is in doubt. Raise --batches."),
+      element("p", "note ties", `Edges a batch differ by over ${data.equal_work} here, so the order is in doubt. Raise --batches.`),
     ...workload.floors.map((sentence) => element("p", "note ties", sentence)),
     ties.length > 0 && element("p", "note ties", `Within the noise of the winner: ${ties.map(name).join("; ")}.`),
   );

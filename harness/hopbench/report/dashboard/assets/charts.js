@@ -95,11 +95,11 @@ function drawSpread(cells, height) {
 
 if (data.workloads.length) {
   const select = document.getElementById("workload");
-  select.addEventListener("change", () => state.set({ workload: [select.value] }));
+  select.addEventListener("change", () => state.set({ chart: [select.value] }));
   state.watch(() => {
     const timed = (workload) => shownCells(workload).filter((cell) => cell.ms);
     const numbers = [...data.workloads.keys()].filter((number) => timed(data.workloads[number]).length);
-    const chosen = numbers.find((number) => String(number) === state.get("workload")) ?? numbers[0];
+    const chosen = numbers.find((number) => String(number) === state.get("chart")) ?? numbers[0];
     select.replaceChildren(
       ...numbers.map((number) => {
         const workload = data.workloads[number];
