@@ -11,19 +11,21 @@ from hopbench.records.identity import WORKLOAD, grouped
 from hopbench.records.record import Record, Result
 from hopbench.records.statistics import Ratio, against_floor, ratio
 from hopbench.report.words import figure, ratio_text
+from hopbench.running.workloads import WORKLOADS
 from tools.records import FOLDER
 
 Contest = list[Result]  # the timed cells of one workload
 
 
 def contests(*names: str, **fields: Sequence[object]) -> Iterator[Contest]:
-    """Of these records, and of the cells whose fields have one of these values."""
+    """Of these records, and of the cells whose fields have one of these values. Native counts alone only if named."""
     for name in names:
         cells = Record.load(FOLDER / f"{name}.json").cells
         chosen = [own for own in cells if own["seconds_per_batch"] and all(own[k] in fields[k] for k in fields)]
         if wrong := [own for own in cells if own["backend"] == "native" and own["verdict"] not in ("ok", "skipped")]:
             raise SystemExit(f"native is {wrong[0]['verdict']} in {name}: {wrong[0]['rerun']}")
-        yield from grouped(chosen, WORKLOAD).values()
+        groups = grouped(chosen, WORKLOAD).values()
+        yield from (own for own in groups if "backend" in fields or any(cell["backend"] != "native" for cell in own))
 
 
 def best(cells: Contest, native: bool, by: Callable[[Result], float] = lambda own: own["seconds_per_batch"]) -> Result:
@@ -32,16 +34,16 @@ def best(cells: Contest, native: bool, by: Callable[[Result], float] = lambda ow
 
 
 def lead(cells: Contest) -> Ratio:
-    """How many times as long the fastest peer takes as native, among those that drew as many edges."""
+    """How many times as long the fastest peer takes as native."""
     ours = best(cells, native=True)
-    ratios = (ratio(own, ours) for own in cells if own["backend"] != "native")
-    return min(filter(None, ratios), key=lambda found: found.value)
+    if not (found := ratio(best(cells, native=False), ours)):
+        raise SystemExit(f"the fastest peer did other work than this: {ours['rerun']}")
+    return found
 
 
 def lead_text(cells: Contest) -> str:
     rival = best(cells, native=False)
-    mark = "†" * (rival["verdict"] != "ok") + "‡" * (ratio(rival, best(cells, native=True)) is None)
-    return f"{ratio_text(lead(cells))}, {rival['backend']}{mark}"
+    return f"{ratio_text(lead(cells))}, {rival['backend']}{'' if rival['verdict'] == 'ok' else '†'}"
 
 
 def leanness(cells: Contest) -> float:
@@ -127,7 +129,7 @@ def main() -> None:
             name,
             f"{must:g}×",
             f"{goal:g}×",
-            f"{figure(value, 2)}×",
+            f"{figure(value, 3 if abs(value / must - 1) < 0.05 else 2)}×",
             "Yes" if (value >= must) == (goal > must) else "**No**",
         ]
         for name, must, goal, value in targets()
@@ -143,7 +145,11 @@ def main() -> None:
     show_leads({"Batches of 1,024": contests("real-graphs"), "Batches of 32": contests("real-graphs-32")})
     levels = {"Bare sampler": "sampler", "Loader": "loader"}
     show_leads({title: contests("five-backends", level=[level]) for title, level in levels.items()})
-    others = {title: contests("workloads", "small-graphs", level=[level]) for title, level in levels.items()}
+    untrained = [name for name, work in WORKLOADS.items() if not work.trains]
+    others = {
+        title: contests("workloads", "small-graphs", level=[level], workload=untrained)
+        for title, level in levels.items()
+    }
     show_leads(others, ("workload", "frontier"))
 
 
