@@ -56,7 +56,7 @@ lint-workflows: $(READY)  ## check the GitHub Actions workflows with actionlint
 
 dashboard: $(READY)  ## build build/dashboard from results/, with asv's own site in it
 	$(BIN)/asv publish
-	$(BIN)/hopbench report results/records/*.json --history results/asv --out build/dashboard
+	$(BIN)/hopbench report $(addprefix results/records/,five-backends.json samplers.json *.json) --history results/asv --out build/dashboard
 
 drill: $(READY)  ## plant faults in a scratch clone, and see that asv and the gate flag them
 	$(BIN)/python -m tools.drill $(ARGS)

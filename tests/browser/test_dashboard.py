@@ -210,7 +210,7 @@ def test_the_projects_own_dashboard_fits_and_follows_the_theme(visit, own_site, 
         expect(page.locator(f"#{chart} .trace").first).to_be_attached()
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert is_dark() == (scheme == "dark")
-    page.screenshot(path=ROOT / "build" / "screenshots" / f"{width}-{scheme}.png", full_page=True)
+    page.screenshot(path=ROOT / "build" / "screenshots" / f"{width}-{scheme}.png")
     page.locator("#theme").click()
     page.reload()
     assert is_dark() != (scheme == "dark")

@@ -150,7 +150,7 @@ def contest(cells: Sequence[Result]) -> tuple[str, list[Result], list[Result]]:
 
 def floor_sentences(cells: Sequence[Result]) -> list[str]:
     return [
-        f"On {counted(cell['threads'], 'thread')}, the bare {cell['backend']} sampler takes {text}."
+        f"On {counted(cell['threads'], 'thread')}, bare {cell['backend']} takes {text}."
         for cell in cells
         if (text := floor_text(cell))
     ]

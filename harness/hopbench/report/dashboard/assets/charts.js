@@ -99,7 +99,8 @@ if (data.workloads.length) {
   state.watch(() => {
     const timed = (workload) => shownCells(workload).filter((cell) => cell.ms);
     const numbers = [...data.workloads.keys()].filter((number) => timed(data.workloads[number]).length);
-    const chosen = numbers.find((number) => String(number) === state.get("chart")) ?? numbers[0];
+    const usual = numbers.find((number) => data.workloads[number].level === "loader") ?? numbers[0]; // it has every chart
+    const chosen = numbers.find((number) => String(number) === state.get("chart")) ?? usual;
     select.replaceChildren(
       ...numbers.map((number) => {
         const workload = data.workloads[number];
