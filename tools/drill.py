@@ -66,9 +66,9 @@ FAULTS = (
     ),
     Fault(
         "segfault",
-        f"{_KERNELS}/expand.py",
-        r"entry = in_edges\[np\.uint64\(positions\[i\]\)\]",
-        "entry = in_edges[np.uint64(positions[i] + 2**50)]",
+        f"{_KERNELS}/read.py",
+        r"entry = in_edges\[np\.uint64\(positions\[np\.uint64\(i\)\]\)\]",
+        "entry = in_edges[np.uint64(positions[np.uint64(i)] + 2**50)]",
         _COUNTS,
         "violation",
     ),

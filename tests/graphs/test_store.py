@@ -111,6 +111,16 @@ def test_no_damaged_byte_ends_in_a_signal(tmp_path):
     assert caught_by_kernels == 4 * (5 + 4)  # each byte of five offsets and four neighbours
 
 
+@pytest.mark.parametrize("source", [-1, 200, 2**31 - 1])
+def test_a_bad_source_anywhere_in_a_block_of_a_large_graph_is_damage(source):
+    graph = hb.Graph.from_edges(np.arange(70_000) % 200, (np.arange(70_000) >= 200).astype(int))
+    for position in range(0, 200, 7):
+        in_edges = graph.index()[1].copy()
+        in_edges["source"][position] = source
+        with pytest.raises(hb.InputError, match="damaged"):
+            hb.NeighborSampler(graph.with_arrays({"in_edges": in_edges}), [-1]).sample([0])
+
+
 def test_rows_that_overlap_are_damage_under_exclusion():
     graph = hb.Graph.from_edges([3, 0, 1, 2], [0, 3, 3, 3])
     assert graph.index()[0].tolist() == [0, 1, 1, 1, 4]

@@ -9,6 +9,7 @@ import hopbench as hb
 from hopbench.graphs import index
 from hopbench.graphs.generators import with_random
 from hopkernels.cpu import pick, plan, workspace
+from hopkernels.cpu.intrinsics import NEAR
 from support import reference
 from support.graphs import fingerprint, plain, star
 from support.strategies import special_workloads, workloads
@@ -105,6 +106,24 @@ def test_many_blocks_on_several_threads(typed, frontier, replace, monkeypatch):
     monkeypatch.setattr("hopkernels.cpu.sampler._BLOCKS_A_HELPER", 1)
     sampler = hb.NeighborSampler(typed, [8, 6], replace, frontier, threads=3)
     assert_right(sampler, {"paper": np.arange(700), "author": np.arange(300)}, key=5)
+
+
+@pytest.mark.parametrize("dense_limit", [-1, workspace.DENSE_LIMIT])
+def test_blocks_of_every_length_on_a_graph_that_is_prefetched(monkeypatch, dense_limit):
+    monkeypatch.setattr(workspace, "DENSE_LIMIT", dense_limit)
+    degrees = [*range(130), NEAR]
+    sources = np.random.default_rng(0).integers(0, 200, sum(degrees))
+    sampler = hb.NeighborSampler(hb.Graph.from_edges(sources, np.repeat(np.arange(131), degrees), 200), [-1])
+    for seed in range(130):
+        assert_right(sampler, [seed], key=0)
+
+
+@pytest.mark.parametrize("fanout", [3, 8, 9, 17])
+def test_rows_that_are_mostly_empty(fanout):
+    rng = np.random.default_rng(fanout)
+    targets = np.repeat(rng.choice(3000, 60, replace=False), rng.integers(1, 25, 60))
+    graph = hb.Graph.from_edges(rng.integers(0, 3000, len(targets)), targets, 3000)
+    assert_right(hb.NeighborSampler(graph, [fanout]), np.arange(3000), key=2)
 
 
 def test_thread_counts_agree_on_large_batches():

@@ -46,7 +46,7 @@ def test_no_kernel_indexes_out_of_bounds(tmp_path):
         from hopbench.sampling.buffers import BufferPool
         from hopbench.sampling.seeds import Seeds
         graph = hb.load_graph("mag-like", scale=0.001)
-        hub = hb.Graph.from_edges(np.arange(9000), np.zeros(9000, int))
+        hub = hb.Graph.from_edges(np.arange(70_000), np.zeros(70_000, int))
         graph, hub = (with_random(with_random(own, "time", 0), "weight", 0) for own in (graph, hub))
         timed = {"temporal": True, "window": 10**5 * 7, "weighted": True, "exclude": "reverse"}
         rules = [{}, {"subgraph": "bidirectional"}, timed, timed | {"subgraph": "induced"}]
@@ -63,3 +63,17 @@ def test_no_kernel_indexes_out_of_bounds(tmp_path):
     """
     done = python(tmp_path, code, NUMBA_BOUNDSCHECK="1")
     assert done.stdout == "done\n", done.stderr
+
+
+def test_a_processor_with_no_wide_vectors_draws_the_same(tmp_path):
+    code = """
+        import zlib, numpy as np
+        import hopbench as hb
+        from hopbench.sampling.buffers import BufferPool
+        from hopbench.sampling.seeds import Seeds
+        sampler = hb.NeighborSampler(hb.load_graph("arxiv-like", scale=0.05), [25, 10, 5], features=False)
+        drawn = sampler.sample_packed(Seeds([np.arange(300)]), 1, BufferPool()).drawn
+        print(zlib.crc32(drawn.nodes), zlib.crc32(drawn.edges))
+    """
+    plain, own = python(tmp_path, code, NUMBA_CPU_NAME="generic"), python(tmp_path, code)
+    assert plain.stdout == own.stdout != "", plain.stderr

@@ -2,7 +2,8 @@
 
 Blocks can be drawn in any order, but must be relabelled in order. So one leading thread relabels,
 and draws whenever its next block is not ready, while any number of helpers only draw. The result is
-the same for every number of helpers.
+the same for every number of helpers. A block that the leader draws just when it is due is read and relabelled
+in one loop.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ from hopkernels.cpu.draws import fork
 from hopkernels.cpu.intrinsics import LINE, NEAR, atomic_add, atomic_load, prefetch, select, yield_core
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.pick import pick_block
+from hopkernels.cpu.read import read, read_and_relabel
 from hopkernels.cpu.relabel import append_all, relabel
 from hopkernels.cpu.search import skip_holes
 from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
@@ -70,25 +72,26 @@ def expand_hop(
             all_claimed = claimed >= len(blocks)
             if not all_claimed:
                 block = blocks[claimed]
-                sound = draw_block(
-                    scratch,
-                    in_edges,
-                    totals,
-                    state,
-                    replace,
-                    holes,
-                    row_holes,
-                    lists,
-                    relations,
-                    rows,
-                    block,
-                    None,
-                    edges,
+                relation, own = relations[block["relation"]], slice(block["first_edge"], block["end_edge"])
+                sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
+                listed, is_next = lists[relation["source"]], leading and claimed == relabelled
+                at_once = is_next and merges and owner_shift == SHARED and len(in_edges) > NEAR
+                # Without this, each store would wait for its line.
+                for i in range(0, len(sources) * (edges.size > 3 * NEAR and not at_once), LINE // 8):
+                    prefetch(positions, i)
+                    prefetch(destinations, i)
+                    prefetch(sources, i)
+                pick_edges(
+                    scratch, totals, state, replace, holes, row_holes, rows, block, None, positions, destinations
                 )
+                if at_once:
+                    if not read_and_relabel(in_edges, table, base, listed, nodes, positions, sources, destinations):
+                        return False
+                    relabelled += 1
+                    continue
+                sound = read(in_edges, listed["size"], positions, sources)
                 if owner_shift != SHARED:
-                    own = slice(block["first_edge"], block["end_edge"])
-                    targets = nodes[lists[relations[block["relation"]]["destination"]]["at"] :]
-                    inherit_owners(owner_shift, targets, edges[DESTINATION][own], edges[SOURCE][own])
+                    inherit_owners(owner_shift, nodes[lists[relation["destination"]]["at"] :], destinations, sources)
                 atomic_add(progress, 1 + claimed, select(sound, _DRAWN, _DAMAGED))
         elif leading:
             yield_core()
@@ -98,38 +101,27 @@ def expand_hop(
 
 
 @step
-def draw_block(
+def pick_edges(
     scratch: Array,
-    in_edges: Array,
     totals: Array | None,
     state: np.uint64,
     replace: bool,
     holes: Array,
     row_holes: Array,
-    lists: Array,
-    relations: Array,
     rows: Array,
     block: np.void,
     places: Array | None,
-    edges: Array,
-) -> bool:
-    """Write a block's edges, with node ids for sources. False if one is no node. `places` is as `place_of` has it."""
-    own = slice(block["first_edge"], block["end_edge"])
-    sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
+    positions: Array,
+    destinations: Array,
+) -> None:
+    """Write the index position and the destination of each of a block's edges. `places` is as `place_of` has it."""
     state = fork(state, block["relation"])
-    for i in range(0, len(sources) * (edges.size > 3 * NEAR), LINE // 8):  # or each store would wait for its line
-        prefetch(positions, i)
-        prefetch(destinations, i)
-        prefetch(sources, i)
     if totals is not None:
         pick_weighted(totals, holes, row_holes, rows, block, state, places, replace, scratch, positions, destinations)
-        for position in positions:
-            prefetch(in_edges, position)
     else:
-        pick_block(in_edges, rows, block, state, places, replace, scratch, positions, destinations)
+        pick_block(rows, block, state, places, replace, scratch, positions, destinations)
         if len(holes):
             _skip_all_holes(holes, row_holes, block, positions, destinations)
-    return _read(in_edges, lists[relations[block["relation"]]["source"]]["size"], positions, sources)
 
 
 @step
@@ -160,15 +152,3 @@ def inherit_owners(owner_shift: int, targets: Array, destinations: Array, source
     """Put each source in the subgraph of its destination."""
     for i in range(len(sources)):
         sources[i] |= targets[np.uint64(destinations[i])] >> owner_shift << owner_shift
-
-
-@step
-def _read(in_edges: Array, num_sources: int, positions: Array, sources: Array) -> bool:
-    """Replace each position by its edge's id, and write the edge's source. False if one is no node."""
-    for i in range(len(positions)):
-        entry = in_edges[np.uint64(positions[i])]
-        source, edge = np.int64(entry["source"]), entry["edge"]
-        positions[i], sources[i] = edge, source
-        if np.uint64(source) >= np.uint64(num_sources):
-            return False
-    return True

@@ -45,6 +45,11 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
+def routine(function: Function) -> Function:
+    """A `step` that stays a function, so that its loops have the registers to themselves."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def entry_point(function: Any, *examples: object) -> Callable[..., Any]:
     """A kernel for arguments of just the examples' types. A call checks none, which saves microseconds."""
     compiled: Callable[..., Any] = function.compile(tuple(map(numba.typeof, examples)))

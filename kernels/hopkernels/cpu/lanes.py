@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from hopkernels.cpu.intrinsics import address, operation
@@ -92,6 +93,38 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         builder.store(args[2], target, align=8)
 
     return types.void(array, types.int64, _LANES), emit
+
+
+def _store_masked(builder: Any, name: str, lanes: Any, target: Any, mask: Any) -> None:
+    arguments = [lanes, target, ir.IntType(32)(8), mask]
+    form = ir.FunctionType(ir.VoidType(), [each.type for each in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, form, f"llvm.masked.{name}"), arguments)
+
+
+@operation
+def store_first(_: Any, array: Any, index: Any, lanes: Any, count: Any) -> Any:
+    """`store`, of no more than `count` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = builder.bitcast(address(context, builder, array, *args[:2]), _VECTOR.as_pointer())
+        mask = builder.icmp_signed("<", _VECTOR(list(range(WIDTH))), _as_lanes(context, builder, types.int64, args[3]))
+        _store_masked(builder, "store.v8i64.p0", args[2], target, mask)
+
+    return types.void(array, types.int64, _LANES, types.int64), emit
+
+
+@operation
+def store_each(_: Any, array: Any, indices: Any, lanes: Any) -> Any:
+    """`array[indices] = lanes`, of int64. Nothing is checked."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first = address(context, builder, array, args[0], _VECTOR.element(0))
+        origin = _as_lanes(context, builder, types.int64, builder.ptrtoint(first, _VECTOR.element))
+        places = builder.add(origin, builder.mul(args[1], _VECTOR([8] * WIDTH)))
+        targets = builder.inttoptr(places, ir.VectorType(first.type, WIDTH))
+        _store_masked(builder, "scatter.v8i64.v8p0", args[2], targets, ir.VectorType(ir.IntType(1), WIDTH)([1] * WIDTH))
+
+    return types.void(array, _LANES, _LANES), emit
 
 
 @operation

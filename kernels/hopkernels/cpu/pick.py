@@ -7,20 +7,22 @@ of that range if its value is already taken.
 import numpy as np
 
 from hopkernels.cpu.draws import LANE_BOUND, draw, draw_lanes, fork, fork_lanes, place_of, scatter
-from hopkernels.cpu.intrinsics import NEAR, prefetch, select
-from hopkernels.cpu.jit import step
-from hopkernels.cpu.lanes import WIDTH, counting, load, store, where_equal
+from hopkernels.cpu.intrinsics import select
+from hopkernels.cpu.jit import routine, step
+from hopkernels.cpu.lanes import WIDTH, counting, load, store, store_each, store_first, where_equal
 from hopkernels.problem import Array
 
 # Lanes compare each draw with all before it. Above this fanout, one row at a time with a hash set is faster.
 LANE_FANOUT = 128
-# Short rows are written as if they had this many edges, or the fanout, which spares a mispredicted loop a row.
-_PADDED = 16
+# Where rows give fewer edges than this on average, a branch for the short ones is well predicted.
 _BRIEF_MEAN = 3
+# Where there are more rows than this to an edge, it pays to leave the empty ones out first.
+_SPARSE_ROWS = 2
 
 # The scratch array has a queue of the rows that wait to be drawn, field by field, and then the draws.
-_QUEUE = 64
-_START, _DEGREE, _PLACE, _AT, _DRAWN = range(0, 5 * _QUEUE, _QUEUE)
+# Before that, it lists the rows that are to be taken.
+_QUEUE = 128
+_LISTED, _START, _DEGREE, _PLACE, _AT, _DRAWN = range(0, 6 * (_QUEUE + WIDTH), _QUEUE + WIDTH)
 
 
 def scratch_size(fanout: int) -> int:
@@ -30,7 +32,6 @@ def scratch_size(fanout: int) -> int:
 
 @step
 def pick_block(
-    in_edges: Array | None,
     rows: Array,
     block: np.void,
     state: np.uint64,
@@ -40,81 +41,91 @@ def pick_block(
     positions: Array,
     destinations: Array,
 ) -> None:
-    """Write the index position and the destination of each edge that a block takes, and prefetch its entry."""
-    fanout, at, queued = block["fanout"], 0, 0
-    own, first_id, first_place = rows[block["first_row"] : block["end_row"]], block["local_id"], block["frontier_row"]
+    """Write the index position and the destination of each edge that a block takes."""
+    fanout, at = block["fanout"], 0
+    own, first_id = rows[block["first_row"] : block["end_row"]], block["local_id"]
     longest_whole = 2**63 - 1 if fanout < 0 else 0 if replace else fanout
-    longest_queued = max(longest_whole, LANE_BOUND - 1 if fanout <= LANE_FANOUT else 0)
-    padded = _PADDED if fanout < 0 else min(fanout, _PADDED)
-    # A prefetch that must walk the page table holds up what follows it. A tight loop does many such walks at once.
-    for row in range(len(own) * _is_far(in_edges)):
-        _announce(in_edges, own[row]["start"])
-        _announce(in_edges, own[row]["start"] + own[row]["degree"] - 1)
-    # Where nearly all rows are very short, a branch for them is well predicted.
-    size = block["end_edge"] - block["first_edge"]
-    longest_brief = min(longest_whole, WIDTH) if size < _BRIEF_MEAN * len(own) else -1
-    row = 0
-    while row < len(own):
+    for first in range(0, len(own), _QUEUE):
+        count, degree_bits = min(_QUEUE, len(own) - first), 0
+        if _SPARSE_ROWS * len(positions) < len(own):
+            count = _list_filled(own, first, count, scratch)
+        else:
+            for i in range(0, count, WIDTH):
+                store(scratch, _LISTED + i, counting(first + i, 1))
+        at, queued = _take_runs(own, count, first_id, fanout, longest_whole, scratch, positions, destinations, at)
+        for i in range(queued):
+            row = scratch[_PLACE + i]
+            start, degree = own[np.uint64(row)]["start"], own[np.uint64(row)]["degree"]
+            scratch[_START + i], scratch[_DEGREE + i] = start, degree
+            scratch[_PLACE + i] = place_of(places, block["frontier_row"] + row)
+            degree_bits |= degree
+        if fanout <= LANE_FANOUT and degree_bits < LANE_BOUND:
+            _draw_in_lanes(scratch, queued, state, fanout, replace, positions)
+        else:
+            _draw_in_turn(scratch, queued, state, fanout, replace, positions)
+
+
+@step
+def _list_filled(own: Array, first: int, count: int, scratch: Array) -> int:
+    """List those of `count` rows that have edges. Along a rare edge type, few do."""
+    filled = 0
+    for row in range(first, first + count):
+        scratch[np.uint64(_LISTED + filled)] = row
+        filled += own[np.uint64(row)]["degree"] > 0
+    return filled
+
+
+@routine
+def _take_runs(
+    own: Array,
+    num_rows: int,
+    first_id: int,
+    fanout: int,
+    longest_whole: int,
+    scratch: Array,
+    positions: Array,
+    destinations: Array,
+    at: int,
+) -> tuple[int, int]:
+    """Write the first edges of each listed row from `at` on, and queue the rows that must be drawn instead.
+
+    Returns where the edges end, and the queue's length. A row is written in whole vectors, and entered in the queue
+    whether or not it stays there, since a branch on its degree would often be mispredicted.
+    """
+    queued, longest_brief = 0, min(longest_whole, WIDTH) if len(positions) < _BRIEF_MEAN * len(own) else -1
+    for i in range(num_rows):
+        row = scratch[_LISTED + i]
         start, degree = own[np.uint64(row)]["start"], own[np.uint64(row)]["degree"]
-        while degree <= longest_brief and at + WIDTH <= size and row + 1 < len(own):
+        if degree <= longest_brief and at + WIDTH <= len(positions):
             store(positions, at, counting(start, 1))
             store(destinations, at, counting(first_id + row, 0))
-            at, row = at + degree, row + 1
-            start, degree = own[np.uint64(row)]["start"], own[np.uint64(row)]["degree"]
-        place = place_of(places, first_place + row)
+            at += degree
+            continue
         count = select(degree <= longest_whole, degree, fanout)
-        # Every row is written whole, with no branch. Those that are drawn are then written over.
-        _take_run(start, count, max(count, padded), first_id + row, positions, destinations, at)
-        if degree > longest_queued:
-            picks = positions[at : at + count]
-            _draw_one(in_edges, start, degree, fork(state, place), replace, scratch[_DRAWN:], picks)
+        scratch[np.uint64(_PLACE + queued)], scratch[np.uint64(_AT + queued)] = row, at
+        queued += degree > longest_whole
+        if count <= 2 * WIDTH and at + 2 * WIDTH <= len(positions):  # later rows write over the excess
+            store(positions, at, counting(start, 1))
+            store(destinations, at, counting(first_id + row, 0))
+            if np.uint64(fanout) > WIDTH:
+                store(positions, at + WIDTH, counting(start + WIDTH, 1))
+                store(destinations, at + WIDTH, counting(first_id + row, 0))
         else:
-            scratch[np.uint64(_START + queued)], scratch[np.uint64(_DEGREE + queued)] = start, degree
-            scratch[np.uint64(_PLACE + queued)], scratch[np.uint64(_AT + queued)] = place, at
-            queued += degree > longest_whole
-        at, row = at + count, row + 1
-        if queued == _QUEUE or row == len(own):
-            _draw_queued(in_edges, scratch, queued, state, fanout, replace, positions)
-            queued = 0
+            for offset in range(0, count, WIDTH):
+                store_first(positions, at + offset, counting(start + offset, 1), count - offset)
+                store_first(destinations, at + offset, counting(first_id + row, 0), count - offset)
+        at += count
+    return at, queued
 
 
 @step
-def _is_far(in_edges: Array | None) -> bool:
-    if in_edges is None:
-        return False
-    return len(in_edges) > NEAR
-
-
-@step
-def _announce(in_edges: Array | None, position: int) -> None:
-    if in_edges is not None:
-        prefetch(in_edges, position)
-
-
-@step
-def _take_run(
-    start: int, count: int, padded: int, local_id: int, positions: Array, destinations: Array, at: int
-) -> None:
-    """`count` positions from `start` on. It may write over what comes after them."""
-    if at + padded + WIDTH <= len(positions):
-        offset = 0
-        while offset < padded:
-            store(positions, at + offset, counting(start + offset, 1))
-            store(destinations, at + offset, counting(local_id, 0))
-            offset += WIDTH
-    else:
-        for offset in range(count):
-            positions[np.uint64(at + offset)], destinations[np.uint64(at + offset)] = start + offset, local_id
-
-
-@step
-def _draw_queued(
-    in_edges: Array | None, scratch: Array, queued: int, state: np.uint64, fanout: int, replace: bool, positions: Array
-) -> None:
-    """A row in each lane. Lanes past the queue's end draw for no one."""
+def _draw_in_lanes(scratch: Array, queued: int, state: np.uint64, fanout: int, replace: bool, positions: Array) -> None:
+    """A row in each lane. Lanes past the queue's end draw its last row again."""
+    for field in range(_START, _DRAWN * (queued > 0), _QUEUE + WIDTH):
+        store(scratch, field + queued, counting(scratch[np.uint64(field + queued - 1)], 0))
     for first in range(0, queued, WIDTH):
         streams, degrees = fork_lanes(state, load(scratch, _PLACE + first)), load(scratch, _DEGREE + first)
-        starts = load(scratch, _START + first)
+        starts, ats = load(scratch, _START + first), load(scratch, _AT + first)
         for j in range(fanout):
             bounds = degrees - (0 if replace else fanout - 1 - j)
             drawn = starts + draw_lanes(streams, j, bounds)
@@ -122,27 +133,23 @@ def _draw_queued(
             for i in range(0 if replace else j):
                 taken = where_equal(drawn, load(scratch, _DRAWN + WIDTH * i), top, taken)
             store(scratch, _DRAWN + WIDTH * j, taken)
-        for lane in range(min(WIDTH, queued - first)):
-            at = scratch[np.uint64(_AT + first + lane)]
-            for j in range(fanout):
-                positions[np.uint64(at + j)] = position = scratch[np.uint64(_DRAWN + WIDTH * j + lane)]
-                _announce(in_edges, position)
+            store_each(positions, ats + j, taken)
 
 
 @step
-def _draw_one(
-    in_edges: Array | None, start: int, degree: int, state: np.uint64, replace: bool, hashed: Array, picks: Array
-) -> None:
-    size = 0 if replace else WIDTH * len(picks)
-    for slot in range(size):
-        hashed[slot] = -1
-    for j in range(len(picks)):
-        bound = degree - (0 if replace else len(picks) - 1 - j)
-        drawn = draw(state, j, bound)
-        while size and not _add(hashed, size, drawn):
-            drawn = bound - 1
-        picks[j] = start + drawn
-        _announce(in_edges, start + drawn)
+def _draw_in_turn(scratch: Array, queued: int, state: np.uint64, fanout: int, replace: bool, positions: Array) -> None:
+    hashed, size = scratch[_DRAWN:], 0 if replace else WIDTH * fanout
+    for row in range(queued):
+        own = fork(state, scratch[_PLACE + row])
+        start, degree, at = scratch[_START + row], scratch[_DEGREE + row], scratch[_AT + row]
+        for slot in range(size):
+            hashed[slot] = -1
+        for j in range(fanout):
+            bound = degree - (0 if replace else fanout - 1 - j)
+            drawn = draw(own, j, bound)
+            while size and not _add(hashed, size, drawn):
+                drawn = bound - 1
+            positions[np.uint64(at + j)] = start + drawn
 
 
 @step

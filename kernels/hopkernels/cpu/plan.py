@@ -3,13 +3,13 @@
 import numpy as np
 
 from hopkernels.cpu.intrinsics import NEAR, prefetch
-from hopkernels.cpu.jit import kernel, step
+from hopkernels.cpu.jit import kernel, routine, step
 from hopkernels.cpu.narrow import keep_last, keep_timely, note_holes
 from hopkernels.problem import SHARED, Array
 
 # A block's output and the cache lines that it reads should fit in a core's L2 cache.
 BLOCK_EDGES = 1024
-_AHEAD = 32
+_AHEAD = 64
 # Rows join a block up to this many at a time, which costs less than one by one.
 _MOST_STRIDE = 64
 
@@ -118,15 +118,21 @@ def _edges_of(rows: Array, fanout: int, replace: bool) -> int:
     return total
 
 
-@step
+@routine
 def _find_rows(offsets: Array, num_edges: int, owner_shift: int, frontier: Array, rows: Array) -> bool:
     """False if an offset is out of range."""
-    node_bits, announced, faults = (1 << owner_shift) - 1, len(frontier) * (num_edges > NEAR), 0
-    for row in range(len(frontier)):
-        if row + _AHEAD < announced:
-            prefetch(offsets, frontier[np.uint64(row + _AHEAD)] & node_bits)
-        node = frontier[row] & node_bits
-        start, end = int(offsets[np.uint64(node)]), int(offsets[np.uint64(node + 1)])
-        faults |= start | end | end - start | num_edges - end  # a sign bit
-        rows[row]["start"], rows[row]["degree"] = start, end - start
+    node_bits, announced, faults = (1 << owner_shift) - 1, (len(frontier) - _AHEAD) * (num_edges > NEAR), 0
+    for row in range(announced):
+        prefetch(offsets, frontier[np.uint64(row + _AHEAD)] & node_bits)
+        faults |= _find_row(offsets, num_edges, frontier[row] & node_bits, rows[row])
+    for row in range(max(0, announced), len(frontier)):
+        faults |= _find_row(offsets, num_edges, frontier[np.uint64(row)] & node_bits, rows[np.uint64(row)])
     return faults >= 0
+
+
+@step
+def _find_row(offsets: Array, num_edges: int, node: int, row: np.void) -> int:
+    """Negative if an offset is out of range."""
+    start, end = int(offsets[np.uint64(node)]), int(offsets[np.uint64(node + 1)])
+    row["start"], row["degree"] = start, end - start
+    return start | end | end - start | num_edges - end

@@ -19,7 +19,7 @@ _AHEAD = 64
 
 
 @step
-def _prefetch_entry(table: Array, key: int) -> None:
+def announce_key(table: Array, key: int) -> None:
     if table.ndim == 1:
         prefetch(table, key)
     else:
@@ -91,17 +91,23 @@ def relabel(table: Array, base: int, listed: np.void, nodes: Array, sources: Arr
     first_key, count, own = listed["first_key"], listed["count"], nodes[listed["at"] :]
     announced = len(sources) * (table.size > NEAR)
     for i in range(min(announced, _AHEAD)):
-        _prefetch_entry(table, first_key + sources[i])
+        announce_key(table, first_key + sources[i])
     for i in range(len(sources)):
         if i + _AHEAD < announced:
-            _prefetch_entry(table, first_key + sources[np.uint64(i + _AHEAD)])
-        node = sources[i]
-        known = _enter(table, base, first_key + node, count)
-        sources[i] = select(known < 0, count, known)
-        # Written always, kept only if new: the list has one spare entry for this.
-        own[np.uint64(count)] = node
-        count -= known >> 63  # the sign, so that the next node waits for nothing but this sum
+            announce_key(table, first_key + sources[np.uint64(i + _AHEAD)])
+        count = relabel_one(table, base, first_key, own, count, sources, i)
     listed["count"] = count
+
+
+@step
+def relabel_one(table: Array, base: int, first_key: int, own: Array, count: int, sources: Array, i: int) -> Any:
+    """`own` is the list of the source's type, with `count` nodes. Returns how many it then has."""
+    node = sources[np.uint64(i)]
+    known = _enter(table, base, first_key + node, count)
+    sources[np.uint64(i)] = select(known < 0, count, known)
+    # Written always, kept only if new: the list has one spare entry for this.
+    own[np.uint64(count)] = node
+    return count - (known >> 63)  # the sign, so that the next node waits for nothing but this sum
 
 
 @step

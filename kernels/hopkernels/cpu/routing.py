@@ -5,9 +5,10 @@ A node's home is its number within its part times the number of parts, plus the 
 
 import numpy as np
 
-from hopkernels.cpu.expand import carry, draw_block, inherit_owners
+from hopkernels.cpu.expand import carry, inherit_owners, pick_edges
 from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel
+from hopkernels.cpu.read import read
 from hopkernels.cpu.relabel import append_all, relabel
 from hopkernels.cpu.tables import DESTINATION, EDGE_ID, SOURCE
 from hopkernels.problem import SHARED, Array
@@ -63,13 +64,14 @@ def serve_hop(
     """
     for number in range(len(blocks)):
         block = blocks[number]
-        own = places[lists[relations[block["relation"]]["destination"]]["at"] :]
-        if not draw_block(
-            scratch, in_edges, totals, state, replace, holes, row_holes, lists, relations, rows, block, own, edges
-        ):
+        relation, span = relations[block["relation"]], slice(block["first_edge"], block["end_edge"])
+        own = places[lists[relation["destination"]]["at"] :]
+        positions, destinations = edges[EDGE_ID][span], edges[DESTINATION][span]
+        pick_edges(scratch, totals, state, replace, holes, row_holes, rows, block, own, positions, destinations)
+        if not read(in_edges, lists[relation["source"]]["size"], positions, edges[SOURCE][span]):
             return False
-        for i in range(block["first_edge"], block["end_edge"]):
-            counts[np.uint64(block["first_row"] + edges[DESTINATION, i] - block["local_id"])] += 1
+        for destination in destinations:
+            counts[np.uint64(block["first_row"] + destination - block["local_id"])] += 1
     return True
 
 

@@ -18,6 +18,8 @@ from hopkernels.stream import DRAWS
 
 # The most edges and nodes of one type, and the most rows in a hop. Pages that are never written cost nothing.
 SMALL, _ROWS = 1 << 16, 1 << 18
+# Arrays that lie a multiple of 4 KB apart share cache sets, and a load from one waits for a store to the other.
+_SKEW = 88
 
 
 class SmallSpace:
@@ -31,7 +33,7 @@ class SmallSpace:
         lists = space.lists.copy()
         lists["room"] = 1 + 2 * SMALL // len(lists) + np.minimum(lists["size"], SMALL)
         lists["at"] = lists["room"].cumsum() - lists["room"]
-        self.nodes, stages = np.empty(lists["room"].sum(), np.int64), np.empty((2, 3, SMALL), np.int64)
+        self.nodes, stages = np.empty(lists["room"].sum(), np.int64), np.empty((2, 3, SMALL + _SKEW), np.int64)
         fanouts = np.array(rules.fanouts, np.int64).reshape(len(rules.fanouts), len(rules.relations))
         self.edges: Array = stages[len(fanouts) % 2]
         self.counts = np.zeros((len(lists) + len(space.relations), 1 + len(fanouts)), np.int64)
