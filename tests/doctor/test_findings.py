@@ -6,7 +6,7 @@ import pytest
 
 import hopbench as hb
 from hopbench.doctor import machine, software
-from hopbench.doctor.needs import Needs, needs_of
+from hopbench.doctor.needs import Needs, loader_needs
 from hopbench.hazards.inputs import small_graph_work
 from hopbench.processes.supervisor import Patience
 from support.graphs import star
@@ -41,11 +41,11 @@ def test_limits_are_held_against_the_workers():
 
 def test_needs_come_from_real_batches():
     graph = star(999).with_attributes(features=[[0.0] * 25] * 1000)
-    needs, row = needs_of(graph, [-1], 1000, workers=3), graph.features()[0].nbytes
+    needs, row = loader_needs(graph, [-1], 1000, workers=3), graph.features()[0].nbytes
     assert needs.batch_bytes == 1000 * (row + 2 * 8) + 999 * 3 * 8  # each node is a seed
     assert (needs.shared_bytes(forked=True), needs.graph_bytes) == (8 * needs.batch_bytes, 1000 * (row + 8) + 999 * 32)
-    assert needs_of(small_graph_work(300).graph, [1], 32, workers=1).graph_tensors == 600
-    assert needs_of(hb.Graph.from_edges([], [], 0), [1], 32, workers=0).shared_bytes(forked=False) == 0
+    assert loader_needs(small_graph_work(300).graph, [1], 32, workers=1).graph_tensors == 600
+    assert loader_needs(hb.Graph.from_edges([], [], 0), [1], 32, workers=0).shared_bytes(forked=False) == 0
 
 
 def inventory(start_method="fork", **packages):

@@ -1,11 +1,8 @@
 """`hopbench check`."""
 
-from contextlib import closing
-from typing import Annotated
+from typing import Annotated, Any
 
-import typer
-
-from hopbench.cli.options import INTERRUPTED, Backends, Deadline, Limit, Out, Strict, option, words
+from hopbench.cli.options import Backends, Deadline, Limit, Out, Strict, option, words
 
 
 def check(
@@ -32,15 +29,16 @@ def check(
     Example: hopbench check --backend native,dgl
     """
     from hopbench.backends.registry import USUAL
+    from hopbench.cli.recording import finish, record_all
     from hopbench.conformance.suite import select
     from hopbench.errors import one_of
     from hopbench.processes.supervisor import Patience
     from hopbench.report.checks import show_checks, show_progress_row
     from hopbench.report.progress import progress
-    from hopbench.report.terminal import console, say
+    from hopbench.report.terminal import console
     from hopbench.running.conform import conform
     from hopbench.running.contenders import resolve_all
-    from hopbench.running.destination import new_record, recorded, set_aside
+    from hopbench.running.destination import new_record, set_aside
     from hopbench.sampling.placement import PLACEMENTS
 
     checks, patience = select(words("--check", only) or ()), Patience.of(deadline, limit)
@@ -48,18 +46,14 @@ def check(
     record, path = new_record("check", out)
     contenders = list(resolve_all(words("--backend", backend) or USUAL, patience, [placement]).values())
     set_aside(path)
-    stdout, stderr, interrupted = console(), console(stderr=True), False
+    stdout, stderr = console(), console(stderr=True)
+
+    def show(result: dict[str, Any]) -> None:
+        own = [cell for cell in record.cells if cell["backend"] == result["backend"]]
+        show_progress_row(stderr, result, own, len(checks))
+
     with progress(stderr) as status:
         found = conform(contenders, checks, patience, lambda label, name: status(f"{label}: {name}"), placement)
-        try:
-            with closing(recorded(found, record, path)) as results:
-                for result in results:
-                    own = [cell for cell in record.cells if cell["backend"] == result["backend"]]
-                    show_progress_row(stderr, result, own, len(checks))
-        except KeyboardInterrupt:
-            interrupted = True
-            record.save(path)
+        record_all(found, record, path, show)
     show_checks(stdout, record.cells)
-    say(stdout)
-    say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
-    raise typer.Exit(INTERRUPTED if interrupted else int(strict and record.has_bad_verdict))
+    finish(stdout, record, path, strict)

@@ -62,7 +62,7 @@ def doctor(
         raise typer.Exit(watch(command, patience_of(deadline, limit), kill, lambda incident: _tell(incident, kill)))
 
     from hopbench.doctor.examination import examine
-    from hopbench.doctor.needs import needs_of
+    from hopbench.doctor.needs import loader_needs
     from hopbench.report.doctor import show_findings
     from hopbench.report.progress import progress
     from hopbench.running.interpreters import interpreter
@@ -78,7 +78,7 @@ def doctor(
         if graph is not None:
             status("drawing a few batches")
             loaded = load_named(graph, reading, scale)
-            needs = needs_of(
+            needs = loader_needs(
                 loaded.graph, hops or (loaded.shape.fanouts if loaded.shape else FILE_FANOUTS), batch_size, workers
             )
         status("importing the frameworks")

@@ -1,11 +1,8 @@
 """`hopbench hazards`."""
 
-from contextlib import closing
 from typing import Annotated
 
-import typer
-
-from hopbench.cli.options import INTERRUPTED, Backends, Out, Strict, option, words
+from hopbench.cli.options import Backends, Out, Strict, option, words
 
 
 def hazards(
@@ -29,13 +26,14 @@ def hazards(
     """
     from hopbench.backends.environments import OLD_TORCH, install_command
     from hopbench.backends.registry import USUAL
+    from hopbench.cli.recording import finish, record_all
     from hopbench.hazards.catalogue import select
     from hopbench.processes.supervisor import Patience
     from hopbench.report.hazards import show_hazards, show_progress_row
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
     from hopbench.running.contenders import resolve_all
-    from hopbench.running.destination import new_record, recorded, set_aside
+    from hopbench.running.destination import new_record, set_aside
     from hopbench.running.endure import PATIENCE, endure, plan, plan_on_distdgl, plan_on_old_torch
     from hopbench.sampling.site import has_driver
 
@@ -46,18 +44,11 @@ def hazards(
     if not backend:
         planned += [*plan_on_distdgl(chosen, patience), *plan_on_old_torch(chosen, patience)]
     set_aside(path)
-    stdout, stderr, interrupted = console(), console(stderr=True), False
+    stdout, stderr = console(), console(stderr=True)
     with progress(stderr) as status:
-        try:
-            with closing(recorded(endure(planned, patience, status), record, path)) as results:
-                for number, result in enumerate(results, 1):
-                    show_progress_row(stderr, result, number, len(planned))
-        except KeyboardInterrupt:
-            interrupted = True
-            record.save(path)
+        found = endure(planned, patience, status)
+        record_all(found, record, path, lambda own: show_progress_row(stderr, own, len(record.cells), len(planned)))
     show_hazards(stdout, record.cells)
     if not (backend or OLD_TORCH.python) and any(hazard.name == "nested-spawn" for hazard in chosen):
         say(stdout, f"nested-spawn's original error needs an old torch: run `{install_command(OLD_TORCH.name)}`", "dim")
-    say(stdout)
-    say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
-    raise typer.Exit(INTERRUPTED if interrupted else int(strict and record.has_bad_verdict))
+    finish(stdout, record, path, strict)

@@ -40,7 +40,7 @@ class Needs:
         return self.in_flight * self.batch_tensors + self.graph_tensors * bool(self.workers and not forked)
 
 
-def needs_of(graph: Graph, fanouts: Any, batch_size: int, workers: int) -> Needs:
+def loader_needs(graph: Graph, fanouts: Any, batch_size: int, workers: int) -> Needs:
     """Batches are drawn by DGL's frontier rule, which gives the larger ones, for each node type in turn."""
     sizes: list[list[int]] = [[]]
     for loader in _loaders(graph, fanouts, batch_size):

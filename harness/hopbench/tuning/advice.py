@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from hopbench.doctor.needs import needs_of
+from hopbench.doctor.needs import loader_needs
 from hopbench.processes.limits import format_bytes
 from hopbench.records.statistics import Ratio
 from hopbench.running.contenders import Contender
@@ -86,7 +86,7 @@ def _needs(search: Search, winner: Attempt, contender: Contender) -> dict[str, A
     shared, descriptors = usage.shared * bool(cell.workers), usage.descriptors
     if cell.workers and not contender.our_loader:
         needs, forked = (
-            needs_of(search.problem.graph, cell.fanouts, cell.batch_size, cell.workers),
+            loader_needs(search.problem.graph, cell.fanouts, cell.batch_size, cell.workers),
             cell.start_method == "fork",
         )
         shared, descriptors = max(shared, needs.shared_bytes(forked)), descriptors + needs.descriptors(forked=True)
