@@ -206,7 +206,7 @@ class NeighborSampler(NativeSampler):
         graph, spec = self._graph, self._spec
         if type(self) is not NeighborSampler or graph.typed or self._resident or self._attributes or spec.options():
             return None
-        return Express(graph, spec, cast("CpuSampler", self._kernels(False)))
+        return Express(graph, spec, cast("CpuSampler", self._kernels(False)), self._buffers)
 
     @cached_property
     def _made(self) -> dict[object, Any]:

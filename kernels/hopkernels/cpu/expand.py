@@ -126,7 +126,9 @@ def pick_edges(
 
 @step
 def carry(relations: Array, earlier: Array, edges: Array) -> None:
-    """Copy the edges of earlier hops to the front of each type's new place."""
+    """Copy the edges of earlier hops to the front of each type's new place, unless the arrays are one."""
+    if earlier.ctypes.data == edges.ctypes.data:
+        return
     for number in range(len(relations)):
         relation = relations[number]
         for field in range(3):

@@ -9,6 +9,7 @@ import numpy as np
 from hopkernels import stream
 from hopkernels.cpu import plan
 from hopkernels.cpu.expand import expand_hop
+from hopkernels.cpu.in_place import InPlace, Untyped
 from hopkernels.cpu.induce import induce_blocks
 from hopkernels.cpu.mirror import pair_up, write_pairs
 from hopkernels.cpu.pick import scratch_size
@@ -76,15 +77,13 @@ class CpuSampler:
             self._idle.append(space)
         return drawn
 
-    def draw_untyped(
-        self, offsets: Array, in_edges: Array, seeds: Array, key: int
-    ) -> tuple[Array, Array, list[int], list[int]] | None:
-        """A shortcut for one type of node and of edge, and contiguous int64 seeds. None means that `draw` must do it.
+    def draw_untyped(self, offsets: Array, in_edges: Array, seeds: Array, key: int, out: Allocator) -> Untyped | None:
+        """A shortcut for plain rules, one type of node and of edge, and contiguous int64 seeds.
 
-        It gives the nodes, the edges, and how many of each the seeds and each hop added.
+        None means that `draw` must do it.
         """
         if not (space := _pop(self._idle_small)):
-            return None
+            return None if self._team.size else self._draw_in_place(offsets, in_edges, seeds, key, out)
         small = space.small or self._add_small(space, offsets, in_edges)
         if not (small and small.draw(space, offsets, in_edges, seeds, NO_HOLES, key)):
             self._idle.append(space)
@@ -92,6 +91,16 @@ class CpuSampler:
         nodes, edges = small.counts.tolist()
         drawn = small.nodes[: sum(nodes)].copy(), small.edges[:, : sum(edges)].copy(), nodes, edges[1:]
         self._idle_small.append(space)
+        return drawn
+
+    def _draw_in_place(self, offsets: Array, in_edges: Array, seeds: Array, key: int, out: Allocator) -> Untyped | None:
+        if not (space := _pop(self._idle)):
+            return None
+        drawn = None
+        if space.table.ndim == 1 and len(seeds) == space.lists["seeds"][0] and space.edge_counts[0] >= SMALL:
+            space.in_place = space.in_place or InPlace(space, self._rules, self._most_distinct)
+            drawn = space.in_place.draw(space, offsets, in_edges, seeds, key, out)
+        self._idle.append(space)
         return drawn
 
     def _is_plain(self, space: Workspace, index: Index) -> bool:

@@ -38,11 +38,13 @@ class Workspace:
         self.spans: Array | None = None
         self.holes = NO_HOLES
         self.small: Any = None  # its `SmallSpace`, once it has had a small batch
+        self.in_place: Any = None  # an `InPlace`, which lasts until a batch is drawn hop by hop
         self._scratch: dict[object, Array] = {}
 
     def begin(self, index: Index, request: Request) -> None:
         """Forget the last batch, list the seeds of each node type, and find the excluded edges."""
         self.clear_table()
+        self.in_place = None
         seeds, counts = request.seeds, [len(ids) for ids in request.seeds]
         if self.owner_shift != SHARED and sum(counts) << self.owner_shift >= 2**63:
             raise OverflowError
