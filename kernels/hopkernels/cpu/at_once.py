@@ -1,11 +1,10 @@
 """A whole batch in one kernel call, in memory that was set aside before its size was known."""
 
-from typing import Any
-
 import numpy as np
 
 from hopkernels.cpu.draws import fork
 from hopkernels.cpu.expand import expand_hop
+from hopkernels.cpu.intrinsics import plain
 from hopkernels.cpu.jit import kernel
 from hopkernels.cpu.plan import PLANNED, plan_hop
 from hopkernels.cpu.relabel import enter_nodes, list_seeds
@@ -42,9 +41,8 @@ def draw_at_once(
     The edges end in `even` after an even number of hops, and else in `odd`. With one edge type, those may be one array.
     `counts` gets a row for each node type and then for each edge type, with what the seeds and each hop added to it.
     """
-    # A constant argument would compile the kernels again, for itself.
-    shared: Any = np.int64(SHARED)
-    no, yes = len(lists) < 0, len(lists) >= 0
+    shared = plain(SHARED)
+    no, yes = len(lists) < 0, len(lists) >= 0  # not literals, for the same reason as `plain`
     if len(lists) == 1:
         lists[0]["needed"], lists[0]["room"] = len(seeds), len(nodes)
     if not list_seeds(seeds, shared, lists, nodes, relations):

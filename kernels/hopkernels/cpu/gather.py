@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hopkernels.cpu.intrinsics import LINE, copy_bytes, fence, prefetch, stream_joint, stream_line
+from hopkernels.cpu.intrinsics import LINE, copy_bytes, fence, plain, prefetch, stream_joint, stream_line
 from hopkernels.cpu.jit import kernel, step
 from hopkernels.cpu.tables import Allocator
 from hopkernels.cpu.team import Team
@@ -63,9 +63,9 @@ def gather_rows(
         _stream_rows(rows, row_bytes, ids, places, out)
         fence()
     elif row_bytes == 4:
-        _copy_rows(rows, 4, ids, places, out)
+        _copy_rows(rows, plain(4), ids, places, out)
     elif row_bytes == 8:
-        _copy_rows(rows, 8, ids, places, out)
+        _copy_rows(rows, plain(8), ids, places, out)
     else:
         _copy_rows(rows, row_bytes, ids, places, out)
     return True

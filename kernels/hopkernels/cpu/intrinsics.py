@@ -43,6 +43,12 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @operation
+def plain(_: Any, constant: Any) -> Any:
+    """A constant as an int64. Numba would compile a callee again for each literal, and LLVM folds it in any case."""
+    return types.int64(types.int64), lambda context, builder, signature, args: args[0]
+
+
+@operation
 def wide_multiply(_: Any, left: Any, right: Any) -> Any:
     """The high and the low half of a 128-bit product."""
 

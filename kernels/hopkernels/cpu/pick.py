@@ -7,7 +7,7 @@ of that range if its value is already taken.
 import numpy as np
 
 from hopkernels.cpu.draws import LANE_BOUND, draw, draw_lanes, fork, fork_lanes, place_of, scatter
-from hopkernels.cpu.intrinsics import select
+from hopkernels.cpu.intrinsics import plain, select
 from hopkernels.cpu.jit import routine, step
 from hopkernels.cpu.lanes import WIDTH, counting, load, store, store_each, store_first, where_equal
 from hopkernels.problem import Array
@@ -42,7 +42,7 @@ def pick_block(
     destinations: Array,
 ) -> None:
     """Write the index position and the destination of each edge that a block takes."""
-    fanout, at = block["fanout"], 0
+    fanout, at = block["fanout"], plain(0)
     own, first_id = rows[block["first_row"] : block["end_row"]], block["local_id"]
     longest_whole = 2**63 - 1 if fanout < 0 else 0 if replace else fanout
     for first in range(0, len(own), _QUEUE):
