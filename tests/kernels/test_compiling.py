@@ -59,6 +59,11 @@ def test_no_kernel_indexes_out_of_bounds(tmp_path):
                         ends = [ids[:size].astype(np.int64) for ids in own.edges(own.edge_types[0])]
                         seeds = Seeds(ends, 0, np.full(size, 10**5 * 9))
                     sampler.sample_packed(seeds, size, BufferPool())
+        from hopkernels.cpu.small import SMALL
+        for fanout in range(SMALL, SMALL + 200, 8):  # about the most that a small batch has room for
+            sampler = hb.NeighborSampler(hub, [fanout])
+            for size in (0, 1):
+                sampler.sample_packed(Seeds([np.arange(size)]), 0, BufferPool())
         print("done")
     """
     done = python(tmp_path, code, NUMBA_BOUNDSCHECK="1")

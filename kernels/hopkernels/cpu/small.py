@@ -35,7 +35,8 @@ class SmallSpace:
         fixed = (
             *(fanouts, rules.replace, rules.expand_all, lists, self.nodes, space.table),
             *(space.relations.copy(), *(np.empty(_ROWS, own) for own in (ROW, BLOCK, ROW_HOLES))),
-            *(np.empty(scratch_size(SMALL), np.int64), np.empty(1 + _ROWS, np.int64), *stages, self.counts),
+            *(np.empty(scratch_size(self.edges.shape[1]), np.int64), np.empty(1 + _ROWS, np.int64)),
+            *(*stages, self.counts),
         )
         each_time = (offsets, in_edges, NO_HOLES, NO_HOLES, np.uint64(0), 0)
         self._draw = partial(entry_point(draw_at_once, *fixed, *each_time), *fixed)
