@@ -76,11 +76,8 @@ def expand_hop(
                 sources, destinations, positions = edges[SOURCE][own], edges[DESTINATION][own], edges[EDGE_ID][own]
                 listed, is_next = lists[relation["source"]], leading and claimed == relabelled
                 at_once = is_next and merges and owner_shift == SHARED and len(in_edges) > NEAR
-                # Without this, each store would wait for its line.
-                for i in range(0, len(sources) * (edges.size > 3 * NEAR and not at_once), LINE // 8):
-                    prefetch(positions, i)
-                    prefetch(destinations, i)
-                    prefetch(sources, i)
+                if not at_once:
+                    announce_output(edges.size, positions, destinations, sources)
                 pick_edges(
                     scratch, totals, state, replace, holes, row_holes, rows, block, None, positions, destinations
                 )
@@ -98,6 +95,15 @@ def expand_hop(
         else:
             break
     return True
+
+
+@step
+def announce_output(size: int, positions: Array, destinations: Array, sources: Array) -> None:
+    """Request a block's part of an output with `size` ids in all, or each store would wait for its line."""
+    for i in range(0, len(sources) * (size > 3 * NEAR), LINE // 8):
+        prefetch(positions, i)
+        prefetch(destinations, i)
+        prefetch(sources, i)
 
 
 @step

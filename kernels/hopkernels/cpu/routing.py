@@ -5,7 +5,7 @@ A node's home is its number within its part times the number of parts, plus the 
 
 import numpy as np
 
-from hopkernels.cpu.expand import carry, inherit_owners, pick_edges
+from hopkernels.cpu.expand import announce_output, carry, inherit_owners, pick_edges
 from hopkernels.cpu.intrinsics import prefetch
 from hopkernels.cpu.jit import kernel
 from hopkernels.cpu.read import read
@@ -66,9 +66,10 @@ def serve_hop(
         block = blocks[number]
         relation, span = relations[block["relation"]], slice(block["first_edge"], block["end_edge"])
         own = places[lists[relation["destination"]]["at"] :]
-        positions, destinations = edges[EDGE_ID][span], edges[DESTINATION][span]
+        sources, destinations, positions = edges[SOURCE][span], edges[DESTINATION][span], edges[EDGE_ID][span]
+        announce_output(edges.size, positions, destinations, sources)
         pick_edges(scratch, totals, state, replace, holes, row_holes, rows, block, own, positions, destinations)
-        if not read(in_edges, lists[relation["source"]]["size"], positions, edges[SOURCE][span]):
+        if not read(in_edges, lists[relation["source"]]["size"], positions, sources):
             return False
         for destination in destinations:
             counts[np.uint64(block["first_row"] + destination - block["local_id"])] += 1
