@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from hopbench.errors import quote
 from hopbench.graphs.graph import Graph
@@ -178,11 +178,22 @@ def lacking(abilities: Collection[str], needs: Collection[str]) -> str | None:
     return next((text for name, text in ABILITIES.items() if name in needs and name not in abilities), None)
 
 
-def lacking_there(
-    placements: Collection[str], gpu_abilities: Collection[str], name: str, needs: set[str]
-) -> str | None:
-    """What a backend lacks for work with these needs at the placement `name`, or None."""
-    if name not in placements:
-        return f"placement {quote(name)}"
-    absent = lacking(gpu_abilities, needs) if PLACEMENTS[name].samples_on_gpu else None
+class Declared(Protocol):
+    """A backend, or the description that another process gave of one."""
+
+    @property
+    def abilities(self) -> Collection[str]: ...
+    @property
+    def placements(self) -> Collection[str]: ...
+    @property
+    def gpu_abilities(self) -> Collection[str]: ...
+
+
+def lacking_at(backend: Declared, placement: str, needs: Collection[str]) -> str | None:
+    """What a backend lacks for work with these needs at that placement, or None."""
+    if absent := lacking(backend.abilities, needs):
+        return absent
+    if placement not in backend.placements:
+        return f"placement {quote(placement)}"
+    absent = lacking(backend.gpu_abilities, needs) if PLACEMENTS[placement].samples_on_gpu else None
     return absent and f"{absent} on a GPU"

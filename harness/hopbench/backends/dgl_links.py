@@ -8,8 +8,6 @@ import numpy as np
 from hopbench.backends.peer_sampler import PeerSampler
 from hopbench.backends.translation import Given
 from hopbench.errors import InputError
-from hopbench.graphs.arrays import Array
-from hopbench.graphs.schema import EdgeType
 
 
 class _Excluded:
@@ -34,15 +32,6 @@ class _Excluded:
         return next(iter(found.values())) if self._bare else found
 
 
-def _matches(peer: PeerSampler, kind: EdgeType, src: Array, dst: Array) -> tuple[Array, Array, Array]:
-    """A type's edge ids in order of their ends, and where among those each pair's run starts, and its length."""
-    (heads, tails), width = peer.graph.edges(kind), peer.graph.schema.num_nodes[kind[2]]
-    codes, wanted = heads.astype(np.int64) * width + tails, src.astype(np.int64) * width + dst
-    order = np.argsort(codes, kind="stable")
-    starts, ends = np.searchsorted(codes[order], wanted), np.searchsorted(codes[order], wanted, "right")
-    return order, starts, ends - starts
-
-
 def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[Given]) -> tuple[Any, list[Any]]:
     """DGL's `sampler` made into one for links, and each batch of seeds as it takes it."""
     import dgl
@@ -51,7 +40,7 @@ def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[
     assert peer.link_type
     spec, kind, theirs = peer.spec, peer.link_type, peer.edge_names[peer.link_type]
     src, dst = torch.cat([seeds.ids[theirs] for seeds in batches], dim=1).numpy()
-    order, starts, counts = _matches(peer, kind, src, dst)
+    order, starts, counts = peer.edges_between(kind, src, dst)
     if not counts.all():
         raise InputError(f"DGL's seed links are edges, and {src[counts.argmin()]}>{dst[counts.argmin()]} is none")
     seed_ids, bare = peer.ids(order[starts]), len(peer.edge_names) == len(peer.node_names) == 1
@@ -64,7 +53,7 @@ def link_sampler(peer: PeerSampler, graph: Any, sampler: Any, batches: Sequence[
     if spec.exclude:
         found = {kind: [(order, starts, counts)]}
         if spec.exclude == "reverse" and (back := spec.reverse_of(peer.graph.schema, kind)):
-            found.setdefault(back, []).append(_matches(peer, back, dst, src))
+            found.setdefault(back, []).append(peer.edges_between(back, dst, src))
         tables = {
             peer.edge_names[name]: (
                 peer.ids(own[0][0]),

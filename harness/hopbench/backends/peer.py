@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, ClassVar
 
-from hopbench.backends.base import FAR_AHEAD, Backend, Feed, Setup, lacking, lacking_there, needs_of
+from hopbench.backends.base import FAR_AHEAD, Backend, Feed, Setup, lacking_at, needs_of
 from hopbench.backends.environments import install_command, installed_for
 from hopbench.backends.peer_sampler import PeerSampler
 from hopbench.errors import InputError, MissingPeerError, NoDeviceError, listing, quote, whole_number
@@ -59,11 +59,9 @@ class Peer(Backend):
         require_spec(spec)
         if spec.frontier not in self.frontiers and spec.subgraph != WHOLE:
             raise InputError(f"{self.name} has no frontier rule {quote(spec.frontier)}: use {listing(self.frontiers)}")
-        needs = needs_of(require_graph(graph), spec, links=False)
-        if absent := lacking(self.abilities, needs):
-            raise InputError(f"{self.name} has no {absent}: use another backend")
-        if absent := lacking_there(self.placements, self.gpu_abilities, setup.placement, needs):
-            raise InputError(f"{self.name} has no {absent}: use another backend or placement")
+        if absent := lacking_at(self, setup.placement, needs_of(require_graph(graph), spec, links=False)):
+            fix = "use another backend" + " or placement" * (setup.placement != "cpu")
+            raise InputError(f"{self.name} has no {absent}: {fix}")
         torch.set_num_threads(whole_number("threads", setup.threads, 1, MAX_THREADS))
         return (self.batcher_class if spec.subgraph == WHOLE else self.sampler_class)(self, graph, spec, setup)
 

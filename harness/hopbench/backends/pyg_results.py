@@ -129,7 +129,5 @@ def _trace_mirrors(sampler: PeerSampler, batch: Batch) -> None:
 
 def _ids_of(sampler: PeerSampler, kind: Any, heads: Any, tails: Any) -> Any:
     """The id of an edge between each pair, or -1."""
-    (src, dst), width = sampler.graph.edges(kind), sampler.graph.schema.num_nodes[kind[2]]
-    codes, ids = np.unique(src.astype(np.int64) * width + dst, return_index=True)
-    at = np.searchsorted(codes, wanted := heads * width + tails)
-    return np.where(np.append(codes, -1)[at] == wanted, np.append(ids, -1)[at], -1)
+    order, starts, counts = sampler.edges_between(kind, heads, tails)
+    return np.where(counts > 0, np.append(order, -1)[starts], -1)

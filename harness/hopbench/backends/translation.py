@@ -153,6 +153,14 @@ class Translation:
 
         return {name: store[name] for name in ("x", *self._aliases) if name in store and torch.is_tensor(store[name])}
 
+    def edges_between(self, kind: EdgeType, src: Array, dst: Array) -> tuple[Array, Array, Array]:
+        """A type's edge ids in order of their ends, and where among those each pair's run starts, and its length."""
+        (heads, tails), width = self.graph.edges(kind), self.graph.schema.num_nodes[kind[2]]
+        codes, wanted = heads.astype(np.int64) * width + tails, src.astype(np.int64) * width + dst
+        order = np.argsort(codes, kind="stable")
+        starts, ends = np.searchsorted(codes[order], wanted), np.searchsorted(codes[order], wanted, "right")
+        return order, starts, ends - starts
+
     def named(self, batch: Batch) -> Batch:
         """A batch of dicts by the framework's names, under the graph's own names or, if it has no types, bare."""
         batch.x = {name: own.pop("x") for name, own in (batch.node_attrs or {}).items() if "x" in own}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from hopbench.backends.base import Backend, Setup, lacking, lacking_there, needs_of, with_time
+from hopbench.backends.base import Backend, Setup, lacking_at, needs_of, with_time
 from hopbench.checks.chance import is_surprising, percent
 from hopbench.checks.form import Edges, MalformedError, Nodes, read_batch
 from hopbench.checks.violation import RULES, Violation
@@ -52,8 +52,8 @@ class Subject:
     def _lacks(self, case: Case) -> str | None:
         if case.typed and not self.backend.typed:
             return "typed graphs"
-        own, needs = self.backend, needs_of(case.graph, case.spec(self.frontier), bool(case.link_type))
-        return lacking(own.abilities, needs) or lacking_there(own.placements, own.gpu_abilities, self.placement, needs)
+        needs = needs_of(case.graph, case.spec(self.frontier), bool(case.link_type))
+        return lacking_at(self.backend, self.placement, needs)
 
     def runnable(self, cases: Iterable[Case]) -> Iterator[Case]:
         """The cases that the backend says it can run. If there are none, the check does not apply to it."""

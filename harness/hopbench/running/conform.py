@@ -52,7 +52,7 @@ class _Examiner(ExitStack):
         self._child: Child | None = None
         self._versions: dict[str, str] = {}
         # The outcome of every check, once the backend has proved unable to start.
-        absent = surely_no_device(placement) or contender.lacks(None, None, False, set(), placement)
+        absent = surely_no_device(placement) or contender.lacks(placement=placement)
         self._unable: Message | None = {"verdict": "skipped", "reason": absent} if absent else None
 
     def result(self, check: Check) -> Result:

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hopbench.backends.base import lacking, lacking_there
+from hopbench.backends.base import lacking, lacking_at
 from hopbench.backends.environments import PEERS, home_of, install_command
 from hopbench.backends.registry import BUILT_IN, backend_class, locate
 from hopbench.errors import InputError, listing, quote
@@ -44,10 +44,11 @@ class Contender:
 
     def lacks(
         self,
-        frontier: str | None,
-        start_method: str | None,
-        typed: bool,
-        needs: set[str],
+        *,
+        frontier: str | None = None,
+        start_method: str | None = None,
+        typed: bool = False,
+        needs: Collection[str] = (),
         placement: str = "cpu",
         partition: str = REPLICATED,
     ) -> str | None:
@@ -63,9 +64,7 @@ class Contender:
                 return reason
         if reason := self._lacks_across_parts(start_method, needs, placement) if partition != REPLICATED else None:
             return reason
-        if ability := lacking(self.abilities, needs) or lacking_there(
-            self.placements, self.gpu_abilities, placement, needs
-        ):
+        if ability := lacking_at(self, placement, needs):
             return f"{self.label} has no {ability}"
         if frontier and frontier not in self.frontiers:
             return f"{self.label} has no frontier rule {quote(frontier)}, only {listing(self.frontiers)}"
@@ -73,7 +72,7 @@ class Contender:
             return f"{self.label} has no start method {quote(start_method)}"
         return f"{self.label} has no typed graphs" if typed and not self.typed else None
 
-    def _lacks_across_parts(self, start_method: str | None, needs: set[str], placement: str) -> str | None:
+    def _lacks_across_parts(self, start_method: str | None, needs: Collection[str], placement: str) -> str | None:
         if self.private_network:  # it has parts and workers of its own
             return None
         if ability := lacking(set(ABILITIES) - set(NOT_ACROSS_PARTS), needs):

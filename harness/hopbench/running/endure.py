@@ -98,7 +98,7 @@ def _method(contender: Contender, scenario: Scenario) -> str | None:
 def _unable(contender: Contender, scenario: Scenario) -> str | None:
     if scenario.gpu and not has_driver():
         return NO_DEVICE
-    if absent := contender.lacks(None, _method(contender, scenario), False, set(), partition=scenario.partition):
+    if absent := contender.lacks(start_method=_method(contender, scenario), partition=scenario.partition):
         return absent
     if scenario.only_ours and not contender.our_loader:
         return "it is about hopbench's loader"

@@ -65,7 +65,9 @@ class Run:
         backends, setups = set(map(_entry, able)), set(map(_setup, able))
         for cell in cells:
             contender = self._contenders[cell.backend]
-            has_workload = not contender.lacks(None, None, False, self._needs(cell), cell.placement, cell.partition)
+            has_workload = not contender.lacks(
+                needs=self._needs(cell), placement=cell.placement, partition=cell.partition
+            )
             if _needs_a_loader(cell) and "loader" in self.matrix.levels:
                 continue
             untraced = _setup(cell) not in setups and has_workload and self._asked_for(cell)
@@ -106,7 +108,12 @@ class Run:
         frontier = None if cell.work.any_frontier else cell.frontier
         contender = self._contenders[cell.backend]
         reason = contender.lacks(
-            frontier, cell.start_method, cell.typed, self._needs(cell), cell.placement, cell.partition
+            frontier=frontier,
+            start_method=cell.start_method,
+            typed=cell.typed,
+            needs=self._needs(cell),
+            placement=cell.placement,
+            partition=cell.partition,
         )
         return (
             reason

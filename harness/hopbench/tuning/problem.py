@@ -55,4 +55,4 @@ class Problem:
 
     def lacks(self, contender: Contender, placement: str) -> str | None:
         cell = self.cell_of(contender)
-        return contender.lacks(None, None, cell.typed, needs_of(self.graph, cell.spec, False), placement)
+        return contender.lacks(typed=cell.typed, needs=needs_of(self.graph, cell.spec, False), placement=placement)
