@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -14,11 +15,20 @@ from hopbench.processes.workers import start_methods
 from support.processes import eventually, gone
 
 SCRIPT = """
-import ctypes, multiprocessing, os, signal, subprocess, sys, threading, time
+import ctypes, mmap, multiprocessing, os, signal, subprocess, sys, threading, time
 from hopbench.processes.channel import Channel
 
 def stuck_in_a_worker():
     time.sleep(3600)
+
+def hold(paths, ready):
+    for path in paths:
+        with open(path, "rb") as file:
+            vars(sys).setdefault("held", []).append(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
+        sys.held[-1][::4096]
+    if ready:
+        ready.set()
+        time.sleep(3600)
 
 def compute(seconds):
     end = time.monotonic() + seconds
@@ -162,6 +172,16 @@ def test_memory_is_counted_over_the_tree_and_shared_pages_once(child):
     before = child.tree.usage()
     run(child, "sys.kept = b'x' * 200_000_000; start('fork', stuck_in_a_worker)")
     assert 200e6 < child.tree.usage().private - before.private < 230e6
+
+
+def test_each_mapped_file_counts_once_whichever_processes_map_it(child, tmp_path):
+    both, parents, workers = (str(tmp_path / name) for name in ("both", "parent's", "worker\nRss: 9"))
+    for path in (both, parents, workers):
+        Path(path).write_bytes(b"x" * 50_000_000)
+    run(child, "sys.ready = multiprocessing.Event()")
+    before = child.tree.usage()
+    run(child, f"start('fork', hold, {[both, workers]}, sys.ready); sys.ready.wait(); hold({[both, parents]}, None)")
+    assert 150e6 < child.tree.usage().memory - before.memory < 170e6
 
 
 def test_memory_that_was_freed_again_counts(child):

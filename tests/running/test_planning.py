@@ -7,7 +7,7 @@ import pytest
 import hopbench as hb
 from hopbench.conformance.suite import CHECKS
 from hopbench.processes.supervisor import Patience
-from hopbench.processes.tree import Usage
+from hopbench.processes.usage import Usage
 from hopbench.records.record import Record
 from hopbench.running import gpu, waves
 from hopbench.running.contenders import Contender

@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 from rich.console import Console
 
-from hopbench.processes.tree import Usage
+from hopbench.processes.usage import Usage
 from hopbench.report.tuning import show_advice
 from hopbench.tuning import search
 from hopbench.tuning.advice import advise

@@ -3,28 +3,15 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from hopbench.processes.limits import read_counters
+from hopbench.processes.usage import Meter, Usage
 
 # Paging a graph in from a slow disk is work too. This many bytes count as a second of it.
 _DISK_BYTES_A_SECOND = 20e6
-
-
-@dataclass(frozen=True)
-class Usage:
-    """What a tree holds at one moment."""
-
-    memory: int = 0  # PSS: `private` plus `shared` plus mapped files
-    private: int = 0
-    shared: int = 0
-    descriptors: int = 0
-
-    def peak_with(self, other: "Usage") -> "Usage":
-        return Usage(*map(max, vars(self).values(), vars(other).values()))
 
 
 class Tree:
@@ -32,7 +19,7 @@ class Tree:
 
     def __init__(self, pid: int) -> None:
         self._seen: dict[psutil.Process, float] = {}  # each member, and the work it had done
-        self._marked: set[psutil.Process] = set()
+        self._meter = Meter()
         self._probed = False
         self.every_pid = {pid}  # of the members, living and dead
         with suppress(psutil.Error):
@@ -65,26 +52,7 @@ class Tree:
         return 0.0 if first else total
 
     def usage(self) -> Usage:
-        """Memory as if the tree ran alone, and its open descriptors. This costs milliseconds a gigabyte.
-
-        The kernel's PSS would split libraries and stored graphs with any other process that maps them,
-        so mapped files are counted once, at the most that one member has resident. `memory` also
-        has the largest spike that one member has had, and freed again, since the last call.
-        """
-        private = shared = files = descriptors = spike = 0
-        for process in self.members():
-            rollup = read_counters(f"/proc/{process.pid}/smaps_rollup")
-            status = read_counters(f"/proc/{process.pid}/status")
-            private += rollup.get("Pss_Anon", status.get("RssAnon", 0))
-            shared += rollup.get("Pss_Shmem", status.get("RssShmem", 0))
-            files = max(files, status.get("RssFile", 0))
-            if process in self._marked:
-                spike = max(spike, status.get("VmHWM", 0) - status.get("VmRSS", 0))
-            with suppress(psutil.Error, OSError):
-                descriptors += process.num_fds()
-                Path(f"/proc/{process.pid}/clear_refs").write_text("5")  # resets the high-water mark
-                self._marked.add(process)
-        return Usage(private + shared + files + spike, private, shared, descriptors)
+        return self._meter.read(self.members())
 
 
 def is_alive(process: psutil.Process) -> bool:

@@ -10,7 +10,7 @@ from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
 from hopbench.processes.namespaces import isolating, joining
 from hopbench.processes.supervisor import Child, Patience
-from hopbench.processes.tree import Usage
+from hopbench.processes.usage import Meter, Usage
 from hopbench.processes.workers import start_methods
 from hopbench.ranks.group import Group
 from hopbench.records.identity import REPLICATED
@@ -31,6 +31,7 @@ class Squad:
         self.ranks = [rank for rank in range(cell.ranks) if not self._is_spread or rank == launch.rank]
         self._children: list[Child] = []
         self._failure: Message | None = None
+        self._meter = Meter()
         self.is_a_group = cell.ranks > 1 or cell.partition != REPLICATED
 
     def start(self) -> None:
@@ -84,11 +85,8 @@ class Squad:
         return [each for own in everyones([start_methods(child.tree) for child in self._children]) for each in own]
 
     def usage(self) -> Usage:
-        """Of the children on this machine. Mapped files count once, as within a tree."""
-        own = [child.tree.usage() for child in self._children]
-        files = [each.memory - each.private - each.shared for each in own]
-        total = Usage(*map(sum, zip(*(vars(each).values() for each in own), strict=True)))
-        return Usage(total.memory - sum(files) + max(files, default=0), total.private, total.shared, total.descriptors)
+        """Of the children on this machine."""
+        return self._meter.read(each for child in self._children for each in child.tree.members())
 
     def work(self) -> float:
         return sum(child.tree.work() for child in self._children)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -10,7 +9,7 @@ from hopbench.graphs.graph import Graph
 from hopbench.processes.channel import Message
 from hopbench.processes.limits import usable_cores
 from hopbench.processes.supervisor import Patience
-from hopbench.processes.tree import Usage
+from hopbench.processes.usage import Usage
 from hopbench.records.record import Result
 from hopbench.records.statistics import timing_fields
 from hopbench.running.cell import Cell
@@ -137,9 +136,7 @@ class Trial:
 
     def _timings(self, edges_per_batch: float) -> dict[str, Any]:
         cell, own_ranks = self.cell, len(self._squad.ranks)
-        # A tree's mapped files count once, so the parts of this machine's other ranks are still to be added.
-        sizes = sorted(path.stat().st_size for path in Path(self.parts.name).glob("*.hoppart")) if self.parts else []
-        peaks = [self.usage.memory + sum(sizes[:-1]), self.usage.private, self.usage.shared, self.usage.descriptors]
+        peaks = [self.usage.memory, self.usage.private, self.usage.shared, self.usage.descriptors]
         names = ("peak_memory_bytes", "peak_private_bytes", "peak_shared_bytes", "peak_descriptors")
         figures = {
             **timing_fields(self.samples, edges_per_batch),
