@@ -7,14 +7,17 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import ExitStack
 
+import psutil
 import pytest
 import torch
 
 import hopbench as hb
+from hopbench.processes.namespaces import isolating, no_namespace
 from support import transforms
 from support.graphs import fingerprint
-from support.processes import eventually, gone, python
+from support.processes import eventually, gone, kill_if_alive, python
 
 
 def loader_of(graph, worker_transform=None, start_method="fork", **options):
@@ -99,8 +102,10 @@ def test_a_stalled_thread_gives_its_stack(tiny):
     def waits(batch):
         return release.wait() if batch.node[0] == 8 else batch
 
-    fails_at_batch_two(loader_of(tiny, waits, "thread", timeout=0.5), "(?s)stalled on batch 2.*in waits")
-    release.set()
+    try:
+        fails_at_batch_two(loader_of(tiny, waits, "thread", timeout=0.5), "(?s)stalled on batch 2.*in waits")
+    finally:
+        release.set()
 
 
 @pytest.mark.parametrize("start_method", ["fork", "thread"])
@@ -157,7 +162,7 @@ def test_a_dropped_loader_stops_its_workers(tiny):
 
 
 def test_workers_outlive_the_thread_that_started_them(tiny):
-    with loader_of(tiny) as loader:
+    with loader_of(tiny, recover=False) as loader:
         (thread := threading.Thread(target=list, args=(loader,))).start()
         thread.join()
         assert len(list(loader)) == 16
@@ -187,21 +192,27 @@ def test_a_script_that_never_closes_exits_cleanly_and_its_workers_load_no_torch(
     assert all(gone(int(pid)) for pid in pids.split())
 
 
-def test_workers_die_with_a_killed_parent_even_when_stopped(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", temporary := tempfile.mkdtemp())  # short enough for a socket's path
+def test_workers_die_with_a_killed_parent_even_when_stopped(tmp_path):
     (script := tmp_path / "script.py").write_text(ALL_METHODS)
-    shared_files = set(os.listdir("/dev/shm"))
-    with subprocess.Popen([sys.executable, script, "3600"], stdout=subprocess.PIPE) as parent:
-        pids = [int(pid) for pid in parent.stdout.readline().split()]
-        for pid in pids:
-            os.kill(pid, signal.SIGSTOP)
+    launcher = [] if no_namespace() else isolating()  # other tests write to the machine's /dev/shm
+    with ExitStack() as clean_up:
+        temporary = clean_up.enter_context(tempfile.TemporaryDirectory())  # short enough for a socket's path
+        command, environment = [*launcher, sys.executable, script, "3600"], os.environ | {"TMPDIR": temporary}
+        parent = clean_up.enter_context(subprocess.Popen(command, env=environment, stdout=subprocess.PIPE))
+        clean_up.callback(parent.kill)
+        workers = [psutil.Process(int(pid)) for pid in parent.stdout.readline().split()]
+        for worker in workers:
+            clean_up.callback(kill_if_alive, worker)
+            worker.suspend()
+        assert len(workers) == 3
+        clean_up.callback(os.close, shared := os.open(f"/proc/{parent.pid}/root/dev/shm", os.O_RDONLY))
         assert os.listdir(temporary)  # the fork server's socket
         parent.kill()
-    assert eventually(lambda: not os.listdir(temporary))
-    os.rmdir(temporary)
-    assert len(pids) == 3
-    assert eventually(lambda: all(map(gone, pids)))
-    assert eventually(lambda: set(os.listdir("/dev/shm")) <= shared_files)  # other tests' files come and go
+        parent.wait()
+        assert eventually(lambda: not os.listdir(temporary))
+        assert eventually(lambda: all(gone(worker.pid) for worker in workers))
+        if launcher:
+            assert eventually(lambda: not os.listdir(shared))
 
 
 def test_spawn_from_an_unguarded_script_says_what_to_add(tmp_path):
@@ -259,7 +270,7 @@ def test_closing_from_another_thread_ends_a_wait(tiny):
 
 
 def test_ctrl_c_does_not_kill_a_worker_that_is_starting(tiny):
-    with loader_of(tiny, start_method="spawn") as loader:
+    with loader_of(tiny, start_method="spawn", recover=False) as loader:
         batches = iter(loader)
         os.kill(loader.worker_pids[0], signal.SIGINT)
         assert len(list(batches)) == 16

@@ -186,15 +186,21 @@ def test_a_batch_stays_valid_in_a_child_that_the_user_forked(tiny):
         batch = next(batches)
         expected, (reading, writing) = fingerprint(batch), os.pipe()
         if not (pid := os.fork()):
-            os.read(reading, 1)
-            os._exit(int(fingerprint(batch) != expected))
-        del batch
-        for first, later in zip(range(100, 2000, 100), batches, strict=True):
-            assert hb.check_batch(tiny, loader.sampler.spec, range(first, first + 100), later) == []
-        os.write(writing, b"!")
-        assert os.waitpid(pid, 0)[1] == 0
-        os.close(reading)
-        os.close(writing)
+            try:
+                os.read(reading, 1)
+                os._exit(int(fingerprint(batch) != expected))
+            finally:
+                os._exit(2)  # the child must never return into pytest
+        try:
+            del batch
+            for first, later in zip(range(100, 2000, 100), batches, strict=True):
+                assert hb.check_batch(tiny, loader.sampler.spec, range(first, first + 100), later) == []
+        finally:
+            os.write(writing, b"!")
+            status = os.waitpid(pid, 0)[1]
+            os.close(reading)
+            os.close(writing)
+        assert status == 0
 
 
 def test_batches_of_closed_loaders_cost_no_descriptors(tiny):

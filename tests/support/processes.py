@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from contextlib import suppress
 
 import psutil
 from packaging.requirements import Requirement
@@ -35,6 +36,12 @@ def gone(pid):
         return not is_alive(psutil.Process(pid))
     except psutil.NoSuchProcess:
         return True
+
+
+def kill_if_alive(process):
+    """psutil sends nothing to another process that has since been given the same id."""
+    with suppress(psutil.NoSuchProcess):
+        process.kill()
 
 
 def only_these_packages(names, folder):
