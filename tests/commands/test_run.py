@@ -119,36 +119,31 @@ def test_a_run_that_samples_nothing_is_never_ranked(tmp_path):
 
 
 def test_ctrl_c_loses_nothing_leaves_nothing_and_resumes(tmp_path):
-    flags = [
-        "--backend=native",
-        "--graph=tiny",
-        "--workers=1",
-        "--start-method=fork",
-        "--out=a.json",
-        "--rounds=2",
-        "--seconds=1",
-    ]
+    flags = [f"--backend={FAULTY}:HangsInAWorker", "--graph=tiny", "--workers=1", "--start-method=fork", *BRIEF]
     process = subprocess.Popen(
-        [*HOPBENCH, "run", *flags],
+        [*HOPBENCH, "run", *flags, "--deadline=600", "--out=a.json"],
         cwd=tmp_path,
+        env=os.environ | {"HANGING_MARKER": str(marker := tmp_path / "hanging")},
         text=True,
         stdout=-1,
         stderr=-1,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
     )
-    assert eventually(lambda: (tmp_path / "a.json").exists() and cells_of(tmp_path / "a.json"))
-    assert eventually(lambda: len(psutil.Process(process.pid).children(recursive=True)) >= 2)
-    descendants = [each.pid for each in psutil.Process(process.pid).children(recursive=True)]
-    os.killpg(process.pid, signal.SIGINT)
-    stdout, stderr = process.communicate()
+    try:
+        assert eventually(marker.exists)  # the sampler's cell is done, and the loader's cannot finish
+        descendants = [each.pid for each in psutil.Process(process.pid).children(recursive=True)]
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        stdout, stderr = process.communicate()
+    assert len(descendants) >= 2
     assert process.returncode == 130
     assert "Traceback" not in stderr
     assert all(map(gone, descendants))
     (first,) = cells_of(tmp_path / "a.json")
 
     command = shlex.split(stdout.splitlines()[-1].partition("To go on: hopbench ")[2])
-    assert hopbench(*command, "--seconds=0.05", cwd=tmp_path).returncode == 0
+    assert hopbench(*command, cwd=tmp_path).returncode == 0
     kept, second = cells_of(tmp_path / "a.json")
     assert (kept, second["verdict"], second["start_method"]) == (first, "ok", "fork")
 

@@ -42,9 +42,20 @@ class Segfaults(_Faulty):
 
 class Hangs(_Faulty):
     def fault(self, batch):
-        if marker := os.environ.get("HANGING_MARKER"):
-            open(marker, "w").close()
         time.sleep(3600)
+
+
+class HangsInAWorker(_Faulty):
+    """It hangs only if HANGING_MARKER names a file, which it makes first."""
+
+    def sampler(self, graph, spec, threads=1):
+        self._parent = os.getpid()
+        return super().sampler(graph, spec, threads)
+
+    def fault(self, batch):
+        if os.getpid() != self._parent and (marker := os.environ.get("HANGING_MARKER")):
+            open(marker, "w").close()
+            time.sleep(3600)
 
 
 class Raises(_Faulty):
