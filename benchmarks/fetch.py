@@ -15,14 +15,11 @@ from typing import Any
 from .entry import BrokenEntryError, Entry, Message
 
 # The versions of the harness's timing method and graph generators that these suites are written for.
-METHODS = ("timing@1", "generators@1")
-# The same for what a peak of memory counts. Only that series needs it.
-MEMORY = "memory@2"
+METHODS = ("timing@2", "generators@1")
 # The one version of hopbench that has no entry point, and so no capabilities.
 _BEFORE_THE_ENTRY_POINT = "0.1.0"
 # The command, and the request, that judges each kind of thing.
 COMMANDS = {"check": "check", "hazard": "hazards"}
-_CAPABILITIES = Path("capabilities.json")
 
 
 def digest(value: object) -> str:
@@ -60,11 +57,6 @@ def judged(kind: str, backend: str, name: str, group: Mapping[str, int]) -> Mess
     return _fetch(digest([kind, backend, name]), jobs, lambda names: request | {f"{kind}s": names})
 
 
-def lacks(capability: str) -> bool:
-    """Whether the commit that gave the results so far has said that it does."""
-    return _CAPABILITIES.exists() and capability not in json.loads(_CAPABILITIES.read_text())
-
-
 def violations(results: Sequence[Message]) -> float:
     """How many results are bad in any way. NaN, which asv takes as a skip, if none was run."""
     verdicts = [result["verdict"] for result in results]
@@ -96,7 +88,6 @@ def _run(
     with Entry() as entry:
         try:
             capabilities = set() if _predates_entry_point() else set(entry.greeting()["capabilities"])
-            _CAPABILITIES.write_text(json.dumps(sorted(capabilities)))
             for key, (_, needs) in jobs.items():
                 if absent := sorted(needs - capabilities):
                     results[key] = {"verdict": "skipped", "reason": f"there is no {', '.join(absent)} here"}

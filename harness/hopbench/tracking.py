@@ -18,7 +18,6 @@ from hopbench.hazards import catalogue
 from hopbench.loading.pipeline import START_METHODS
 from hopbench.processes.channel import Message
 from hopbench.processes.supervisor import Patience
-from hopbench.processes.usage import MEMORY_VERSION
 from hopbench.records.identity import PARTITIONS
 from hopbench.records.machine import describe_machine
 from hopbench.records.record import Record, Result
@@ -69,7 +68,6 @@ def capabilities() -> list[str]:
         *(f"{name}={value}" for name, values in choices.items() for value in values),
         *(name for name in (*_AXES, *_SETTINGS) if name not in choices),
         f"timing@{TIMING_VERSION}",
-        f"memory@{MEMORY_VERSION}",
         f"generators@{generators.VERSION}",
         *(f"check={check.name}@{check.version}" for check in CHECKS),
         *(f"hazard={hazard.name}@{hazard.version}" for hazard in catalogue.HAZARDS),

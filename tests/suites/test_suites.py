@@ -49,7 +49,7 @@ def test_every_check_hazard_and_placement_has_a_series_and_every_series_can_run(
         need for suite in SUITES for values in product(*suite.params) for need in fetch.cell_needs(suite.cell(*values))
     }
     elsewhere = {f"backend={name}" for name in PEERS} | {need for need in needs if need.startswith("placement=")}
-    assert needs - elsewhere | {fetch.MEMORY} <= set(capabilities())
+    assert needs - elsewhere <= set(capabilities())
     assert {f"workload={name}" for name in WORKLOADS} - needs == {"workload=nodes"}
 
 
@@ -74,7 +74,7 @@ def test_a_version_follows_the_workload_and_the_method_but_not_the_axes(monkeypa
     today = kernels.Uniform().version
     assert version(axes={"threads": [1, 2, 64]}) == today
     assert version(fixed=kernels.Uniform.fixed | {"fanouts": [5]}) != today
-    monkeypatch.setattr(fetch, "METHODS", ("timing@2", "generators@1"))
+    monkeypatch.setattr(fetch, "METHODS", ("timing@0", "generators@1"))
     assert version() != today
 
 
@@ -136,17 +136,6 @@ def test_only_an_absent_capability_is_a_skip(commit_with, capsys):
     assert math.isnan(correctness.BadIds().track_huge_id())
     assert "there is no check=huge-id@1 here" in capsys.readouterr().out
     assert correctness.BadIds().track_negative_id() == 1
-
-
-@pytest.mark.parametrize("known", [True, False])
-def test_a_peak_of_memory_that_was_counted_another_way_is_skipped(commit_with, known):
-    answer = {"verdict": "ok", "seconds_per_batch": 1, "peak_memory_bytes": 7, "peak_descriptors": 3}
-    answers = f"print(json.dumps({{'number': 0, 'result': {answer}}})); print(json.dumps({{'done': True}}))"
-    commit_with(GREETING.replace(fetch.MEMORY, fetch.MEMORY if known else "memory@1") + answers)
-    first = [values[0] for values in memory.Workers.params]
-    peak = memory.Workers().track_peak(*first)
-    assert peak == 7 if known else math.isnan(peak)
-    assert memory.Workers().track_descriptors(*first) == 3
 
 
 def test_a_commit_from_before_the_entry_point_is_skipped(commit_with, monkeypatch):

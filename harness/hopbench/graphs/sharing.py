@@ -36,7 +36,7 @@ class Backing:
     def __init__(self, descriptor: int, path: str | None, is_graph: bool = True) -> None:
         self._descriptor, self._path = descriptor, path
         weakref.finalize(self, os.close, descriptor).atexit = False
-        self.contents = store.read(descriptor, path or "a shared graph", is_graph)
+        self.contents, self.mapping = store.read(descriptor, path or "a shared graph", is_graph)
 
     @classmethod
     def from_path(cls, path: Path, is_graph: bool = True) -> "Backing":
@@ -132,6 +132,12 @@ class Shared:
         if 2 * sum(array.nbytes for array in arrays) < available_memory():
             for array in arrays:
                 array.reshape(-1).view("u1")[:: mmap.PAGESIZE].sum()
+
+    def page_out(self) -> None:
+        """Take mapped arrays out of this process's resident memory. They stay in the cache, and come back on use."""
+        if isinstance(self._source, Backing):
+            with suppress(OSError):  # locked pages stay
+                self._source.mapping.madvise(mmap.MADV_DONTNEED)
 
     def adopt(self, handle: Sequence[Any]) -> None:
         """Give up these arrays for another process's, which must have the same `checksum`."""

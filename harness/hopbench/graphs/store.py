@@ -55,7 +55,7 @@ def write(file: BinaryIO, contents: Contents) -> None:
     file.flush()
 
 
-def read(descriptor: int, name: str, is_graph: bool = True) -> Contents:
+def read(descriptor: int, name: str, is_graph: bool = True) -> tuple[Contents, mmap.mmap]:
     """Map an open store. `name` is how errors refer to it. An index that was derived from a graph is no graph.
 
     Types and shapes are checked here. The values are not, since that would read the whole file: the
@@ -86,7 +86,7 @@ def read(descriptor: int, name: str, is_graph: bool = True) -> Contents:
         consistent = False
     if not consistent:
         raise _damaged(name, "its header does not describe a graph")
-    return contents
+    return contents, mapping
 
 
 def _read_header(descriptor: int, size: int, name: str) -> tuple[Any, int]:

@@ -10,9 +10,6 @@ import psutil
 
 from hopbench.processes.limits import read_counters
 
-# Raise this with a change to what `Usage.memory` counts: its asv series then start anew.
-MEMORY_VERSION = 2
-
 # A mapping in /proc/PID/smaps that has a file: its offset, device and inode, and then two of its sizes.
 _MAPPING = re.compile(rb"\n[0-9a-f-]+ \S+ (\w+ \S+ [1-9]\d*) .*?\nRss: +(\d+).*?\nAnonymous: +(\d+)", re.DOTALL)
 

@@ -28,6 +28,8 @@ from hopbench.sampling.placement import STARTED
 from hopbench.sampling.site import cuda_state
 
 _MOST_VIOLATIONS = 10
+# An epoch of this many seconds hides the refilling of the caches, and needs no lead-in.
+_LONG_EPOCH = 1.0
 
 
 class Measurement:
@@ -36,6 +38,7 @@ class Measurement:
     def __init__(self, beat: Callable[[], None]) -> None:
         self._beat = beat
         self._trained = 0.0  # the seconds of this round that went to the model
+        self._epoch_seconds = 0.0  # of the latest
 
     def import_backend(self, backend: str, cell: Message, rank: int = 0) -> Message:
         """Imports are not part of the set-up time."""
@@ -66,7 +69,9 @@ class Measurement:
         self._graph = Graph.from_handle(graph)
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
-        return {"setup_seconds": self._build(parts)}
+        seconds = self._build(parts)
+        self._graph.page_out()  # or a backend that has copied the graph would have it twice in its peak
+        return {"setup_seconds": seconds}
 
     def _build(self, parts: str | None) -> float:
         """Make the feed, and give the seconds that the backend took over it."""
@@ -143,6 +148,7 @@ class Measurement:
                 now += seconds
             before = now
         taken[-1] += time.perf_counter() - before  # the wait to hear that the epoch is over
+        self._epoch_seconds = sum(taken)
         return taken
 
     def warm_up(self) -> Message:
@@ -159,12 +165,19 @@ class Measurement:
             if delivered <= 4 * max(1, self._cell.workers):
                 name = f"batch {delivered - 1} of the first epoch"
                 self._audit.see(self._feed.to_batch(batch), name, self._leading, tally=False)
+        self._epoch_seconds = time.perf_counter() - start - (first or 0)
         while not all_say(delivered >= 4 * max(1, self._cell.workers)):
             delivered += len(self._timed_epoch())
         return {"first_batch_seconds": first}
 
     def time(self, seconds: float) -> Message:
-        """Whole epochs for about `seconds`, which ranks start together. None starts with anything prefetched."""
+        """Whole epochs for about `seconds`, which ranks start together. None starts with anything prefetched.
+
+        An untimed one leads in. Without it, a slow backend's one epoch would meet the caches as its rivals left
+        them, and a fast one would run most of its many on warm ones.
+        """
+        if all_say(self._epoch_seconds < _LONG_EPOCH):
+            self._timed_epoch()
         self._trained = 0.0
         all_say(True)
         sent, samples = self._feed.bytes_sent(), self._timed_epoch()

@@ -24,8 +24,8 @@ from hopbench.running.verdicts import settled
 from hopbench.running.yardstick import yardstick
 from hopbench.sampling.site import is_interpreting
 
-# Raise this with a change to how a cell is timed or judged, or to its seeds: its asv series then start anew.
-TIMING_VERSION = 1
+# Raise this with a change to how a cell is measured or judged, or to its seeds: its asv series then start anew.
+TIMING_VERSION = 2
 _FLOOR_ROUNDS = 10
 
 Status = Callable[[str, Cell], None]
