@@ -23,7 +23,10 @@ def test_native_meets_a_case_of_each_kind(tmp_path):
     done = hopbench(
         "hazards", "--backend=native", f"--hazard={cases}", "--strict", "--limit=600", "--out=h.json", cwd=tmp_path
     )
-    assert (done.returncode, len(cells_of(tmp_path / "h.json"))) == (0, 10), done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
+    cells = cells_of(tmp_path / "h.json")
+    found = {f"{cell['hazard']}/{case['case']}": case["verdict"] for cell in cells for case in cell["cases"]}
+    assert found == {name: "skipped" if "shm" in name and no_namespace() else "ok" for name in cases.split(",")}
 
 
 @thorough
@@ -86,7 +89,7 @@ def test_a_loader_that_misses_the_outcome_gets_its_cause(tmp_path, backend, expe
     assert hopbench("report", "h.json", "--out=site", cwd=tmp_path).returncode == 0
 
 
-def test_ctrl_c_keeps_the_finished_cells_and_leaves_no_process(tmp_path):
+def test_sigterm_keeps_the_finished_cells_and_leaves_no_process(tmp_path):
     command = [*HOPBENCH, "hazards", f"--backend={FAULTY}:Hangs", "--hazard=untyped-seeds,leaks", "--out=h.json"]
     with subprocess.Popen([*command, "--deadline=600"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         assert "untyped-seeds: skipped" in process.stderr.readline()

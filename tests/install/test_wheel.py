@@ -10,6 +10,8 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from support.commands import BRIEF, cells_of
 
@@ -55,18 +57,18 @@ def test_it_has_every_file_of_the_packages_and_is_what_runs(installed):
 def test_it_declares_what_it_imports(installed):
     """The lent environment has more than a user's would."""
     code = "import importlib.metadata as m; print(*m.requires('hopbench'), sep='\\n')"
-    required = [
-        own
+    required = {
+        canonicalize_name(Requirement(own).name)
         for own in installed("-c", code, program="python").stdout.lower().splitlines()
         if '"dev"' not in own.replace("'", '"')
-    ]
+    }
     import grimp
 
     graph = grimp.build_graph("hopbench", "hopkernels", include_external_packages=True, cache_dir=None)
     outside = {name for name in graph.modules if "." not in name} - sys.stdlib_module_names
     outside -= {"hopbench", "hopkernels", "dgl", "llvmlite", "markupsafe"}  # a peer, and what Numba and Jinja bring
     owners = packages_distributions()
-    assert [name for name in outside if not any(own.startswith(owners[name][0].lower()) for own in required)] == []
+    assert [name for name in outside if canonicalize_name(owners[name][0]) not in required] == []
 
 
 @pytest.mark.timeout(1200)

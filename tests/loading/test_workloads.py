@@ -45,10 +45,14 @@ def test_workers_give_the_same_right_batches(typed, start_method):
 
 def test_input_id_says_which_seeds_a_batch_has(typed):
     (link_sampler, links, times), (node_sampler, nodes, node_times), _ = workloads(typed)
-    for batch in hb.Loader(link_sampler, links, 16, shuffle=True, seed_time=times):
+    batches = list(hb.Loader(link_sampler, links, 16, shuffle=True, seed_time=times))
+    assert sorted(place for batch in batches for place in batch.input_id.tolist()) == list(range(50))
+    for batch in batches:
         assert batch.link_label[: batch.num_links].tolist() == batch.input_id.tolist()
-    for batch in hb.Loader(node_sampler, nodes, 16, shuffle=True, seed_time=node_times):
-        for name, ids in nodes.items():
+    batches = list(hb.Loader(node_sampler, nodes, 16, shuffle=True, seed_time=node_times))
+    for name, ids in nodes.items():
+        assert sorted(place for batch in batches for place in batch.input_id[name].tolist()) == list(range(50))
+        for batch in batches:
             places = batch.input_id[name].numpy()
             assert batch.node[name][: len(places)].tolist() == ids[places].tolist()
             assert batch.seed_time[name].tolist() == node_times[name][places].tolist()

@@ -132,7 +132,9 @@ def test_time_weights_and_subgraphs(data):
 
 def test_typed_batches(shop):
     fanouts = {BUYS: [0, 2], BOUGHT: [3, 0]}
-    for batch in NeighborLoader(shop, fanouts, ("user", torch.arange(9, 30)), batch_size=8, time_attr="time"):
+    batches = list(NeighborLoader(shop, fanouts, ("user", torch.arange(9, 30)), batch_size=8, time_attr="time"))
+    assert [batch["user"].batch_size for batch in batches] == [8, 8, 5]
+    for batch in batches:
         users, items = batch["user"], batch["item"]
         assert batch.validate()
         assert torch.equal(users.y[: users.batch_size], users.input_id + 9)
@@ -145,7 +147,9 @@ def test_typed_batches(shop):
 
 def test_binary_link_batches(data):
     links, labels = data.edge_index[:, :30], torch.arange(30) % 3
-    for batch in LinkNeighborLoader(data, [2], links, labels, neg_sampling_ratio=0.5, batch_size=10, shuffle=True):
+    batches = list(LinkNeighborLoader(data, [2], links, labels, neg_sampling_ratio=0.5, batch_size=10, shuffle=True))
+    assert sorted(place for batch in batches for place in batch.input_id.tolist()) == list(range(30))
+    for batch in batches:
         assert torch.equal(batch.n_id[batch.edge_label_index[:, :10]], links[:, batch.input_id])
         assert batch.edge_label.tolist() == (labels[batch.input_id] + 1).tolist() + [0] * 5
     (batch,) = LinkNeighborLoader(data, [-1], batch_size=400, exclude="self")

@@ -30,8 +30,9 @@ def planned(workloads, graphs=("tiny",), **fields):
 def test_every_workload_runs_and_passes_its_checks(workload):
     graphs = ("molhiv-like@0.002",) if workload == "graphs" else ("tiny", "mag-like@0.001")
     run = planned([workload], graphs, fanouts=(4, 3))
-    assert len(run.cells) == len(graphs) * (1 if workload == "training" else 2)
-    for cell, handle in jobs(run):
+    able = jobs(run)
+    assert len(able) == len(run.cells) == len(graphs) * (1 if workload == "training" else 2)
+    for cell, handle in able:
         found = measured(cell, handle)
         assert (found["violations"], found["batches_checked"], len(found["samples"])) == ([], *[cell["batches"]] * 2)
         assert found["edges_per_batch"] > 100

@@ -1,6 +1,7 @@
 """The suites under the real asv, whose way of taking samples is not documented."""
 
 import json
+import math
 import os
 import re
 import subprocess
@@ -35,5 +36,10 @@ def test_real_asv_stores_samples_counts_and_skips_and_publishes_them(tmp_path):
     assert sorted(points) == ["kernels.Replace.track_relative", "kernels.Replace.track_seconds"]
     for point in points.values():
         assert 0 < point.interval[0] <= point.value <= point.interval[1]
+    # The history leaves a skip out, as it would a benchmark that was never run. Only asv's own file tells them apart.
+    (path,) = (tmp_path / "results" / "asv").glob(f"*/{head[:8]}-*.json")
+    stored = json.loads(path.read_text())
+    skipped = stored["results"]["peers.Sampler.track_violations"][stored["result_columns"].index("result")]
+    assert set(map(math.isnan, skipped)) == {True}
     listed = json.loads((tmp_path / "results" / "asv" / "benchmarks.json").read_text())
     assert not [name for name in listed if re.match(r"series\.|entry\.|fetch\.", name)]
