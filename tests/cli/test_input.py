@@ -2,27 +2,11 @@
 
 import json
 import re
-import signal
-import sys
 
 import pytest
 import typer
 
-from hopbench.cli.main import app, main
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
-
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["hopbench", *arguments])
-        with pytest.raises(SystemExit) as caught:
-            main()
-        return caught.value.code or 0, *capsys.readouterr()
-
-    return command
+from hopbench.cli.main import app
 
 
 def test_info(command, tmp_path):
@@ -80,6 +64,13 @@ def test_info(command, tmp_path):
         ("check --check hub", "unknown check 'hub'"),
         ("check --limit 0", "--limit must be"),
         ("check --out notes.txt", "is not a record"),
+        ("doctor --kill", "--kill is for a command"),
+        ("doctor --graph tiny -- true", "--graph is for the report on the machine"),
+        ("doctor --fanouts 5", "add --graph"),
+        ("doctor --workers -1", "--workers must be"),
+        ("doctor --graph tiny --fanouts a", "--fanouts takes whole numbers"),
+        ("doctor --python absent", "no interpreter"),
+        ("doctor --deadline 0 -- true", "above 0"),
         ("peers install tensorflow", "unknown peer 'tensorflow'"),
         ("peers remove ../..", "unknown peer"),
         ("run --resume", "found no record"),

@@ -45,7 +45,7 @@ def test_names_stay_text_in_markdown():
 
 
 @pytest.mark.parametrize(
-    ("command", "message"),
+    ("arguments", "message"),
     [
         ("compare good.json newer.json", "format 2 and this reads 1: upgrade hopbench"),
         ("compare good.json absent.json", "cannot read the record absent.json"),
@@ -56,16 +56,16 @@ def test_names_stay_text_in_markdown():
         ("report good.json --out site --history mine", "has no benchmarks.json"),
     ],
 )
-def test_bad_input_is_refused_and_nothing_is_lost(tmp_path, command, message):
+def test_bad_input_is_refused_and_nothing_is_lost(command, tmp_path, arguments, message):
     text = saved(tmp_path / "good.json", result()).read_text()
     (tmp_path / "cut.json").write_text(text[:200])
     (tmp_path / "newer.json").write_text(text.replace('"format": 1', '"format": 2'))
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "index.html").write_text("my page")
     before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
-    done = hopbench(*command.split(), cwd=tmp_path)
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert message in done.stderr
+    code, _, error = command(*arguments.split())
+    assert (code, error.count("\n")) == (2, 1)
+    assert message in error
     assert before == {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
 
@@ -85,6 +85,7 @@ def test_every_damaged_field_is_refused_or_harmless(tmp_path):
     timed = result(yardsticks=[1, 1, 1], proof={"versions": {"a": "1"}}, violations=["a"], stacks="a", output="a")
     sound = saved(tmp_path / "sound.json", timed, result([2, 3, 4], backend="b"), check_result(verdict="wrong"))
     data, path, refused = json.loads(sound.read_text()) | {"started": "2026-01-01"}, tmp_path / "r.json", 0
+    baseline = Record.load(sound)
     places = [("started",), ("machine", "cpu"), ("machine", "memory_bytes")]
     places += [("cells", number, name) for number in (0, 2) for name in data["cells"][number]]
     for *parents, name in places:
@@ -99,7 +100,7 @@ def test_every_damaged_field_is_refused_or_harmless(tmp_path):
             except hb.InputError:
                 refused += 1
                 continue
-            markdown(compare(Record.load(sound), record), "old", "new").encode()
+            markdown(compare(baseline, record), "old", "new").encode()
             assert render_page(load_sources([path]), None, asv_site=False).encode()
             assert len(hb.load_records(path)) == 3
     assert 0 < refused < len(places) * len(DAMAGE)

@@ -137,19 +137,7 @@ def test_a_process_that_outlives_the_command_can_still_print(tmp_path):
         assert process.stdout.read() == b"late\n"
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["--", "no-such-program"], "cannot run 'no-such-program'"),
-        (["--kill"], "--kill is for a command"),
-        (["--graph=tiny", "--", "true"], "--graph is for the report on the machine"),
-        (["--fanouts=5"], "add --graph"),
-        (["--workers=-1"], "--workers must be"),
-        (["--graph=tiny", "--fanouts=a"], "--fanouts takes whole numbers"),
-        (["--python=absent"], "no interpreter"),
-        (["--deadline=0", "--", "true"], "above 0"),
-    ],
-)
-def test_bad_input(tmp_path, arguments, message):
-    done = hopbench("doctor", *arguments, cwd=tmp_path)
-    assert (done.returncode, message in done.stderr, done.stderr.count("\n")) == (2, True, 1), done.stderr
+def test_a_program_that_does_not_exist_is_refused(tmp_path):
+    done = hopbench("doctor", "--", "no-such-program", cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1), done.stderr
+    assert "cannot run 'no-such-program'" in done.stderr

@@ -71,12 +71,23 @@ CAUGHT_BY = {
     "ForgetsNodeOffsets": ["small-graphs"],
     "WrapsBadIds": ["huge-id", "id-past-end", "negative-id"],
 }
-# These repeat the fork checks with workers that are slow to start. `make test-peers` runs them on native.
-QUICK = [check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver"))]
+# A leak must be named as one.
+NAMED_AS = {
+    ("DrawsZeroWeights", "zero-weights"): "has weight 0",
+    ("LeaksTheFuture", "time-bound"): "has time 6, and its seed 5",
+    ("LeaksAtLaterHops", "time-bound"): "has time 6, and its seed 5",
+    ("LeaksTheSeedLink", "seed-links"): "is a seed link, or its reverse",
+    ("LeaksTheReverse", "seed-links"): "edge 1>0",
+    ("SwapsTimeRules", "most-recent"): "later ones",
+    ("LooseWhenStrict", "strict-negatives"): "the strict negative",
+}
+# The others repeat the fork checks with workers that are slow to start. `make test-peers` runs those on native.
+CHECKED_HERE = [check.name for check in CHECKS if not check.name.endswith(("-spawn", "-forkserver"))]
 
 pytestmark = pytest.mark.usefixtures("keep_the_thread_count")
 
 
+@cache
 def outcome(sampler, check):
     return judge(Subject(getattr(broken_samplers, sampler)()), select((check,))[0])
 
@@ -86,9 +97,16 @@ def native(check):
     return judge(Subject(hb.get_backend("native")), select((check,))[0])
 
 
-@pytest.mark.parametrize("check", QUICK)
+@pytest.mark.parametrize("check", CHECKED_HERE)
 def test_native_passes(check):
     assert native(check)["verdict"] == "ok", native(check)
+
+
+def test_the_suite_keeps_its_stated_false_alarm_rate():
+    """It follows the test above so that one process is likely to run both, and judges native only once."""
+    comparisons = sum(native(check)["comparisons"] for check in CHECKED_HERE)
+    comparisons += 2 * (native("workers-fork")["comparisons"] + native("epochs-fork")["comparisons"])
+    assert 0 < comparisons * FALSE_ALARM <= 1e-5
 
 
 @pytest.mark.parametrize(("sampler", "check"), [(name, each) for name, own in CAUGHT_BY.items() for each in own])
@@ -96,32 +114,18 @@ def test_a_broken_sampler_is_caught(sampler, check):
     found = outcome(sampler, check)
     assert found["verdict"] == "wrong"
     assert all(found[field] for field in ("input", "expected", "got"))
+    assert NAMED_AS.get((sampler, check), "") in found["got"]
 
 
-@pytest.mark.parametrize("check", QUICK)
+@pytest.mark.parametrize("check", CHECKED_HERE)
 def test_the_sampler_that_they_break_passes(check):
     found = outcome("Sound", check)
     assert (outcome("Altered", check) if found["verdict"] == "skipped" else found)["verdict"] == "ok"
 
 
-@pytest.mark.parametrize(
-    ("sampler", "check", "got"),
-    [
-        ("DrawsZeroWeights", "zero-weights", "has weight 0"),
-        ("LeaksTheFuture", "time-bound", "has time 6, and its seed 5"),
-        ("LeaksAtLaterHops", "time-bound", "has time 6, and its seed 5"),
-        ("LeaksTheSeedLink", "seed-links", "is a seed link, or its reverse"),
-        ("LeaksTheReverse", "seed-links", "edge 1>0"),
-        ("SwapsTimeRules", "most-recent", "later ones"),
-        ("LooseWhenStrict", "strict-negatives", "the strict negative"),
-    ],
-)
-def test_a_leak_is_named_as_one(sampler, check, got):
-    assert got in outcome(sampler, check)["got"]
-
-
 def test_every_check_is_proved():
-    assert {check for own in CAUGHT_BY.values() for check in own} == set(QUICK)
+    assert {check for own in CAUGHT_BY.values() for check in own} == set(CHECKED_HERE)
+    assert all(check in CAUGHT_BY[sampler] for sampler, check in NAMED_AS)
 
 
 @pytest.mark.parametrize(
@@ -143,12 +147,6 @@ def test_a_failure_shows_the_smallest_input():
         "neighbour 3 of 3 in 33.33% of samples",
         "0% (0 of 600)",
     )
-
-
-def test_the_suite_keeps_its_stated_false_alarm_rate():
-    comparisons = sum(native(check)["comparisons"] for check in QUICK)
-    comparisons += 2 * (native("workers-fork")["comparisons"] + native("epochs-fork")["comparisons"])
-    assert 0 < comparisons * FALSE_ALARM <= 1e-5
 
 
 @pytest.mark.parametrize(("trials", "share"), [(10, 0.01), (600, 1 / 3), (8000, 1e-7), (100_000, 0.5)])
