@@ -13,6 +13,7 @@ import pytest
 import hopbench as hb
 import hopkernels.cuda
 from hopkernels.cuda import jit, weighted
+from support.depth import thorough
 from support.graphs import star
 
 KERNELS = {
@@ -58,7 +59,7 @@ def record_launches(patch):
 
 
 @pytest.mark.filterwarnings("ignore::hopbench.HopbenchWarning")
-@pytest.mark.parametrize("capability", [80, 90])
+@pytest.mark.parametrize("capability", [pytest.param(80, marks=thorough), 90])
 def test_every_kernel_compiles_once_to_a_cubin(capability, tmp_path, monkeypatch):
     (tmp_path / "launches.json").write_text(json.dumps(record_launches(monkeypatch)))
     command = [sys.executable, Path(__file__).parents[1] / "support" / "cubins.py", "launches.json", str(capability)]

@@ -11,6 +11,7 @@ from hopbench.graphs.generators import with_random
 from hopkernels.cpu import pick, plan, workspace
 from hopkernels.cpu.intrinsics import NEAR
 from support import reference
+from support.depth import QUICK
 from support.graphs import fingerprint, plain, star
 from support.strategies import special_workloads, workloads
 
@@ -25,7 +26,7 @@ def assert_right(sampler, seeds, key, seed_time=None):
     assert hb.check_batch(sampler.graph, sampler.spec, seeds, batch, True, seed_time) == []
 
 
-@settings(max_examples=300)
+@settings(max_examples=100 if QUICK else 300)
 @given(special_workloads())
 def test_any_mix_of_rules_matches_the_reference_and_the_oracle(workload):
     graph, arguments, seeds, seed_time = workload

@@ -5,7 +5,7 @@ import pytest
 import hopbench as hb
 from hopbench.graphs.generators import with_random
 from support import rank_work
-from support.depth import QUICK
+from support.depth import QUICK, thorough
 
 
 def dealt(batches, ranks):
@@ -62,8 +62,17 @@ def test_any_mix_of_rules_across_parts(ranks, tmp_path):
         assert (differing, edges > 500) == ([], True)
 
 
-@pytest.mark.parametrize("method", ["range", "hash", "metis"])
-@pytest.mark.parametrize("name", ["musae-facebook", "codex-s"])
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [
+        ("musae-facebook", "range"),
+        pytest.param("musae-facebook", "hash", marks=thorough),
+        pytest.param("musae-facebook", "metis", marks=thorough),
+        pytest.param("codex-s", "range", marks=thorough),
+        ("codex-s", "hash"),
+        ("codex-s", "metis"),
+    ],
+)
 def test_real_graphs_across_parts(ranks, real_data, tmp_path, name, method):
     graph = with_random(hb.load_graph(real_data / name), "features", 16)
     hb.partition_graph(graph, ranks.size, tmp_path, method)
