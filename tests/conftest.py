@@ -6,6 +6,7 @@ import pytest
 
 import hopbench as hb
 from support.depth import QUICK
+from support.paths import ROOT
 
 with suppress(ImportError):  # tests/cuda does without it
     from hypothesis import HealthCheck, settings
@@ -23,7 +24,10 @@ with suppress(ImportError):  # tests/cuda does without it
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory, pytestconfig):
-    """Tests never touch the user's cache. Only compiled kernels outlive a run, as they are keyed on their sources."""
+    """A cache apart from the user's. Only compiled kernels outlive a run, as they are keyed on their sources.
+
+    tests/install, tests/peers and tests/perf override this, for the peers and the graphs in the user's cache.
+    """
     own = tmp_path_factory.getbasetemp()
     cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
     cache.mkdir(exist_ok=True)
@@ -53,7 +57,7 @@ def typed():
 
 @pytest.fixture(scope="session")
 def real_data():
-    folder = Path(os.environ.get("HOPBENCH_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    folder = Path(os.environ.get("HOPBENCH_TEST_DATA", ROOT.parent / "shared" / "data"))
     if not folder.is_dir():
         pytest.skip("the public sample graphs are absent: set HOPBENCH_TEST_DATA to their folder")
     return folder

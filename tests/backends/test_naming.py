@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +13,7 @@ from hopbench.running import installer
 from hopbench.running.contenders import resolve_all
 from hopbench.running.interpreters import installed_peers
 from support.commands import BRIEF, cells_of, hopbench
+from support.paths import ROOT
 
 
 def resolved(*flags):
@@ -81,7 +81,7 @@ def test_names_select_environments(names, cuda, expected):
 
 
 def test_the_example_in_the_docs_works_as_a_file_and_as_an_entry_point(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "backends.md").read_text()
+    page = (ROOT / "docs" / "backends.md").read_text()
     example = re.search(r"```python\n(# mine\.py.*?)```", page, re.DOTALL)[1]
     assert len(example.splitlines()) < 60
     (tmp_path / "mine.py").write_text(example)

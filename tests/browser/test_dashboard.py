@@ -1,16 +1,15 @@
 """The dashboard in Chromium. Screenshots of the project's own go to build/screenshots."""
 
 import csv
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from support.commands import BRIEF, FAULTY, hopbench
 from support.histories import write_history
+from support.paths import ROOT
 from support.results import check_result, result, saved
 
-ROOT = Path(__file__).parents[2]
 CHARTS = ("scaling", "spread", "first", "memory", "speed", "violations")
 
 

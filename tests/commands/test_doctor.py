@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from hopbench.processes.namespaces import isolating, no_namespace
+from hopbench.processes.namespaces import isolating
 from support.commands import HOPBENCH, hopbench
+from support.namespaces import skip_without_namespace
 from support.processes import eventually, gone
 
 SICK = Path(__file__).parents[1] / "support" / "sick_scripts.py"
@@ -22,8 +23,7 @@ def doctor(*arguments, launcher=(), **options):
 
 
 def small_shared_memory():
-    if reason := no_namespace():
-        pytest.skip(reason)
+    skip_without_namespace()
     return isolating(2 << 20)
 
 

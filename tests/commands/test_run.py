@@ -7,11 +7,10 @@ import signal
 import subprocess
 
 import psutil
-import pytest
 
 import hopbench as hb
-from hopbench.processes.namespaces import no_namespace
 from support.commands import BRIEF, FAULTY, HOPBENCH, cells_of, hopbench, side_by_side
+from support.namespaces import skip_without_namespace
 from support.processes import eventually, gone
 
 
@@ -161,8 +160,7 @@ def test_training_on_a_file_reports_the_epoch_and_the_wait(tmp_path):
 
 
 def test_a_backend_that_needs_a_private_network_always_gets_one(tmp_path, monkeypatch):
-    if reason := no_namespace(network=True):
-        pytest.skip(reason)
+    skip_without_namespace(network=True)
     monkeypatch.setenv("OPEN_NETWORK", os.readlink("/proc/self/ns/net"))
     (tmp_path / "edges.csv").write_text("1,0\n2,0\n")
     backend = f"--backend={FAULTY}:Secluded"

@@ -1,16 +1,15 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
 from hopkernels.cuda import jit
 from support.commands import cells_of
+from support.paths import ROOT
 from support.processes import only_these_packages
 
-ROOT = Path(__file__).parents[2]
 NEEDED = ["torch", "triton", "numpy", "numba", "pytest", "pandas", "scipy", "psutil", "filelock", "typer", "rich"]
 
 pytestmark = pytest.mark.skipif(not jit.INTERPRETED, reason="on a GPU, that target is what runs these tests")

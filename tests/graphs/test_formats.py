@@ -9,15 +9,14 @@ import scipy.sparse
 import torch
 
 import hopbench as hb
-from support.graphs import edges_by_id
+from support.graphs import edges_by_id, load_written
 from support.tables import write_ogb, write_ondisk
 
 METIS = "% a path, and a node alone\n4 2\n2\n1 4\n\n2\n"
 
 
 def metis(tmp_path, text):
-    (tmp_path / "a.graph").write_text(text)
-    return hb.load_graph(tmp_path / "a.graph")
+    return load_written(tmp_path, text, "a.graph")
 
 
 def test_metis(tmp_path):

@@ -14,6 +14,7 @@ from hopbench.graphs.load import load
 from hopbench.graphs.readers import delimited, ids, lines
 from hopbench.graphs.readers.options import ReadOptions
 from hopkernels.cpu.intern import Interner
+from support.graphs import edges_by_id, load_written
 
 NUMBERS = [(30, 10), (10, 200), (30, 10), (200, 200)]
 CLEAN = "30,10\n10,200\n30,10\n200,200\n"
@@ -24,14 +25,8 @@ def read(tmp_path):
     """The edges of a file with this content, by their ids in the file."""
 
     def read(content, **options):
-        (path := tmp_path / "edges.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-        graph = hb.load_graph(path, **options)
-        names = graph.original_ids()
-        edges = {
-            kind[1]: list(zip(*(names[end].tolist() for end in graph.edges(kind)), strict=True))
-            for kind in graph.edge_types
-        }
-        return edges if graph.typed else edges["to"]
+        edges = edges_by_id(graph := load_written(tmp_path, content, **options))
+        return {kind[1]: own for kind, own in edges.items()} if graph.typed else edges
 
     return read
 

@@ -10,16 +10,11 @@ import hopbench as hb
 from hopbench.graphs.readers import meter
 from hopbench.graphs.summary import summarise
 from hopbench.processes import limits
-from support.graphs import edges_by_id
+from support.graphs import edges_by_id, load_written
 from support.tables import card_transactions
 
 PAYS = ("user", "to", "merchant")
 CARDS = {"src": "user", "dst": "merchant_name", "src_type": "user", "dst_type": "merchant"}
-
-
-def load(tmp_path, text, name="edges.csv", **options):
-    (tmp_path / name).write_text(text)
-    return hb.load_graph(tmp_path / name, **options)
 
 
 @pytest.mark.parametrize("form", ["csv", "csv.gz", "parquet", "folder of parquet"])
@@ -55,7 +50,7 @@ def test_card_transactions_become_a_user_to_merchant_graph(tmp_path, form):
     ],
 )
 def test_choosing(tmp_path, text, options, expected):
-    assert edges_by_id(load(tmp_path, text, **options)) == expected
+    assert edges_by_id(load_written(tmp_path, text, **options)) == expected
 
 
 @pytest.mark.parametrize(
@@ -73,7 +68,7 @@ def test_choosing(tmp_path, text, options, expected):
 )
 def test_bad_choices(tmp_path, options, message):
     with pytest.raises(hb.InputError, match=message):
-        load(tmp_path, "a,b,c\n1,2,3\n", **options)
+        load_written(tmp_path, "a,b,c\n1,2,3\n", **options)
 
 
 def test_info_counts_isolated_nodes_self_loops_and_repeats():
@@ -86,7 +81,7 @@ def test_a_file_that_implies_too_much_is_refused_after_its_first_block(tmp_path,
     for module in (meter, limits):
         monkeypatch.setattr(module, "available_memory", lambda: 10**8)
     with pytest.raises(hb.ResourceError, match=r"with about 4,\d{3},\d{3} rows, needs 1\d\d MB of memory and 100 MB"):
-        load(tmp_path, "1,2\n" * 4_500_000 + "a broken row\n")
+        load_written(tmp_path, "1,2\n" * 4_500_000 + "a broken row\n")
 
 
 @pytest.mark.parametrize(
@@ -220,5 +215,5 @@ def test_openflights_as_airlines_and_airports(real_data, tmp_path):
         f'src_type = "{kind}"\ndst_type = "airport"\n'
         for kind, name, src, dst in tables
     )
-    schema = load(tmp_path, text, "flights.toml").schema
+    schema = load_written(tmp_path, text, "flights.toml").schema
     assert (schema.num_nodes, set(schema.num_edges.values())) == ({"airline": 568, "airport": 3_425}, {67_663})

@@ -7,11 +7,7 @@ import pytest
 import scipy.io
 
 import hopbench as hb
-
-
-def read(tmp_path, text, name="edges.csv", **options):
-    (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
-    return hb.load_graph(tmp_path / name, **options)
+from support.graphs import load_written
 
 
 def contents(graph):
@@ -29,7 +25,7 @@ def contents(graph):
     ],
 )
 def test_columns_are_chosen_by_name_or_position(tmp_path, text, options):
-    graph = read(tmp_path, text, **options)
+    graph = load_written(tmp_path, text, **options)
     assert contents(graph) == [[0, 1], [1, 2], [0.5, 2], [7, -3]]
     assert graph.times().dtype == np.int64
 
@@ -52,12 +48,12 @@ def test_columns_are_chosen_by_name_or_position(tmp_path, text, options):
     ],
 )
 def test_spellings_of_a_date(tmp_path, spelling, options):
-    graph = read(tmp_path, f"0;1;{spelling}\n", **{"time": 3, "src": 1, "dst": 2} | options)
+    graph = load_written(tmp_path, f"0;1;{spelling}\n", **{"time": 3, "src": 1, "dst": 2} | options)
     assert graph.times().tolist() == [1_706_713_445]
 
 
 def test_one_date_settles_the_order_for_its_column(tmp_path):
-    assert read(tmp_path, "0,1,02/01/1970\n0,1,13/01/1970\n", time=3).times().tolist() == [86_400, 12 * 86_400]
+    assert load_written(tmp_path, "0,1,02/01/1970\n0,1,13/01/1970\n", time=3).times().tolist() == [86_400, 12 * 86_400]
 
 
 @pytest.mark.parametrize(
@@ -73,12 +69,12 @@ def test_one_date_settles_the_order_for_its_column(tmp_path):
     ],
 )
 def test_spellings_of_a_number(tmp_path, values, options, expected):
-    graph = read(tmp_path, "".join(f"0\t1\t{own}\n" for own in values), weight=3, **options)
+    graph = load_written(tmp_path, "".join(f"0\t1\t{own}\n" for own in values), weight=3, **options)
     assert graph.weights().tolist() == expected
 
 
 def test_long_times_stay_exact_and_triples_split_theirs(tmp_path):
-    graph = read(tmp_path, f"a likes b {2**62 + 1}\nb knows c 2\nc likes a 3\n", time=4)
+    graph = load_written(tmp_path, f"a likes b {2**62 + 1}\nb knows c 2\nc likes a 3\n", time=4)
     assert [graph.times(kind).tolist() for kind in graph.edge_types] == [[2], [2**62 + 1, 3]]
 
 
@@ -116,7 +112,7 @@ def test_long_times_stay_exact_and_triples_split_theirs(tmp_path):
 )
 def test_bad_values(tmp_path, text, options, message):
     with pytest.raises(hb.InputError, match=message):
-        read(tmp_path, text, **options)
+        load_written(tmp_path, text, **options)
 
 
 MATRIX = "%%MatrixMarket matrix coordinate real symmetric\n% a comment\n4 4 2\n2 1 .5\n3 3 2\n"
@@ -132,16 +128,16 @@ MATRIX = "%%MatrixMarket matrix coordinate real symmetric\n% a comment\n4 4 2\n2
     ids=["plain", "respelled", "gzipped"],
 )
 def test_matrix_market(tmp_path, name, data):
-    graph = read(tmp_path, data, name)
+    graph = load_written(tmp_path, data, name)
     assert (graph.num_nodes, contents(graph)) == (4, [[1, 2, 0], [0, 2, 1], [0.5, 2, 0.5], None])
 
 
 def test_matrix_values_that_are_no_weights(tmp_path):
-    assert read(tmp_path, MATRIX.replace(".5", "-1"), "a.mtx").weights() is None
-    assert contents(read(tmp_path, MATRIX.replace(".5", "-1"), "a.mtx", time=3))[2:] == [None, [-1, 2, -1]]
-    wide = read(tmp_path, "%%MatrixMarket matrix coordinate pattern general\n1 3 1\n1 3\n", "a.mtx")
+    assert load_written(tmp_path, MATRIX.replace(".5", "-1"), "a.mtx").weights() is None
+    assert contents(load_written(tmp_path, MATRIX.replace(".5", "-1"), "a.mtx", time=3))[2:] == [None, [-1, 2, -1]]
+    wide = load_written(tmp_path, "%%MatrixMarket matrix coordinate pattern general\n1 3 1\n1 3\n", "a.mtx")
     assert (wide.schema.num_nodes, contents(wide)) == ({"column": 3, "row": 1}, [[0], [2], None, None])
-    assert read(tmp_path, "%%MatrixMarket matrix coordinate real general\n2 2 0\n", "a.mtx").num_edges == 0
+    assert load_written(tmp_path, "%%MatrixMarket matrix coordinate real general\n2 2 0\n", "a.mtx").num_edges == 0
 
 
 @pytest.mark.parametrize(
@@ -163,7 +159,7 @@ def test_matrix_values_that_are_no_weights(tmp_path):
 )
 def test_bad_matrices(tmp_path, old, new, options, message):
     with pytest.raises(hb.HopbenchError, match=message):
-        read(tmp_path, MATRIX.replace(old, new), "a.mtx", **options)
+        load_written(tmp_path, MATRIX.replace(old, new), "a.mtx", **options)
 
 
 TU = {

@@ -7,15 +7,13 @@ import sys
 import sysconfig
 import venv
 from importlib.metadata import packages_distributions
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from support.commands import BRIEF, cells_of
-
-ROOT = Path(__file__).parents[2]
+from support.paths import ROOT
 
 
 @pytest.fixture(scope="session", autouse=True)

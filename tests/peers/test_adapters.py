@@ -1,18 +1,15 @@
 """The adapters under `hopbench run`, and behind the sampler API."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from hopbench.backends.environments import PEERS
-from hopbench.running.environment import packages_folder
 from hopbench.running.interpreters import default_python
-from hopkernels.cache import cache_folder
 from support.commands import BRIEF, cells_of, hopbench, side_by_side
 from support.depth import QUICK, thorough
+from support.paths import ROOT
+from support.peers import run_under
 
 GRAPHS = ("arxiv-like@0.02", "mag-like@0.005")
 KERNELS = {"pyg-lib": "pyg-lib", "torch-sparse": "torch-sparse", "graphbolt": "FusedCSCSamplingGraph"}
@@ -46,11 +43,7 @@ def test_every_setup_is_timed_on_equal_work(cells, backend):
 
 
 def under_peer(name, code):
-    environment = os.environ | {"PYTHONPATH": str(packages_folder()), "HOPBENCH_CACHE": str(cache_folder())}
-    environment["DGLBACKEND"] = "pytorch"
-    done = subprocess.run([default_python(name), "-c", code, name], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.splitlines()
+    return run_under(default_python(name), "-c", code, name).splitlines()
 
 
 @pytest.mark.parametrize("backend", PEERS)
@@ -106,7 +99,7 @@ def test_two_interpreters_of_one_peer_are_compared(tmp_path):
 
 
 def test_the_int32_defect_in_the_docs_reproduces():
-    page = (Path(__file__).parents[2] / "docs" / "peers.md").read_text()
+    page = (ROOT / "docs" / "peers.md").read_text()
     script = re.search(r"```python\n(# int32\.py.*?)```", page, re.DOTALL)[1]
     assert under_peer("dgl", script) == ["True", "False"]
 

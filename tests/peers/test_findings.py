@@ -1,13 +1,13 @@
 """What `hopbench check` finds in the pinned peers, which is what docs/peers.md lists."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from hopbench.conformance.suite import CHECKS
 from support.commands import side_by_side
 from support.depth import QUICK
+from support.paths import ROOT
 
 BAD_IDS = {"huge-id", "id-past-end", "negative-id"}
 DEFECTS = {
@@ -85,7 +85,7 @@ def test_what_was_never_promised_is_no_defect(found):
 
 
 def test_the_docs_give_a_command_for_each_defect():
-    page = (Path(__file__).parents[2] / "docs" / "peers.md").read_text()
+    page = (ROOT / "docs" / "peers.md").read_text()
     listed = {name: set() for name in DEFECTS}
     for name, checks in re.findall(r"hopbench check --backend ([\w-]+) --check ([\w,-]+)", page):
         listed[name] |= BAD_IDS if checks == "bad-ids" else set(checks.split(","))

@@ -9,6 +9,7 @@ import pytest
 from hopbench.processes.namespaces import isolating, no_namespace
 from hopbench.running.interpreters import default_python
 from support.commands import HOPBENCH, cells_of, hopbench
+from support.namespaces import skip_without_namespace
 
 OK = ("ok", None)
 FAILURES = {
@@ -74,8 +75,7 @@ list(NeighborLoader(data, [10, 10], batch_size=1024, num_workers=2, multiprocess
 
 
 def test_the_doctor_explains_a_pyg_script_that_dies_without_a_word():
-    if reason := no_namespace():
-        pytest.skip(reason)
+    skip_without_namespace()
     command = [*isolating(32 << 20), *HOPBENCH, "doctor", "--", default_python("pyg-lib"), "-c", PYG_SCRIPT]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "cause:    shared-memory" in done.stderr) == (135, True), done.stderr

@@ -2,14 +2,13 @@
 
 import pytest
 
-from hopbench.processes.namespaces import no_namespace
 from support.commands import BRIEF, cells_of, hopbench
+from support.namespaces import skip_without_namespace
 
 
 @pytest.mark.timeout(1200)
 def test_distdgl_and_a_whole_graph_peer_do_natives_work(tmp_path):
-    if reason := no_namespace(network=True):
-        pytest.skip(reason)
+    skip_without_namespace(network=True)
     work = ["--graph=mag-like@0.005", "--frontier=all", "--level=loader", "--batch-size=256", "--batches=8", *BRIEF]
     flags = ["--backend=native,graphbolt,distdgl", "--ranks=2", "--partition=replicated,hash", "--workers=0"]
     done = hopbench("run", *work, *flags, "--strict", "--out=a.json", cwd=tmp_path)

@@ -1,12 +1,9 @@
 """Every workload on each peer that has it, the converters, and the examples under PyG's own loaders."""
 
 import json
-import os
 import statistics
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import torch
@@ -15,15 +12,15 @@ import hopbench as hb
 from hopbench.backends.environments import PEERS
 from hopbench.backends.registry import backend_class
 from hopbench.records.record import Record
-from hopbench.running.environment import packages_folder
 from hopbench.running.interpreters import default_python
 from hopbench.running.matrix import Matrix
 from hopbench.running.run import Run
 from hopbench.running.workloads import WORKLOADS
 from support import measuring
 from support.depth import QUICK, thorough
+from support.paths import EXAMPLES
+from support.peers import run_under
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 OF_ALL = {"links", "inference", "training"}
 HAS = {
     "pyg-lib": {"links-binary", "weighted", "temporal", "temporal-last", "disjoint", "bidirectional", "graphs"},
@@ -31,13 +28,6 @@ HAS = {
     "dgl": {"links-strict", "links-excluded", "weighted", "induced", "graphs"},
     "graphbolt": {"links-excluded", "weighted", "temporal-tree"},
 }
-
-
-def run_under(python, *arguments, **options):
-    environment = os.environ | {"PYTHONPATH": f"{packages_folder()}:{EXAMPLES}", "DGLBACKEND": "pytorch"}
-    done = subprocess.run([python, *arguments], env=environment, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @pytest.mark.parametrize("backend", ["pyg-lib", "dgl"] if QUICK else PEERS)

@@ -6,19 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from hopbench.processes.namespaces import isolating, no_namespace
+from hopbench.processes.namespaces import isolating
 from support.commands import BRIEF, FAULTY, cells_of, hopbench
+from support.namespaces import skip_without_namespace
+from support.paths import EXAMPLES
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "ddp.py"
+EXAMPLE = EXAMPLES / "ddp.py"
 RUN = ["run", "--graph=tiny", "--level=loader", "--batch-size=64", "--out=a.json", *BRIEF]
 
 
 def torchrun(*command, cwd):
     """Its store listens on every interface, so it gets a network that has only loopback."""
-    if reason := no_namespace(network=True):
-        pytest.skip(reason)
+    skip_without_namespace(network=True)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     command = [*isolating(network=True), *launcher, *map(str, command)]

@@ -1,8 +1,7 @@
-from pathlib import Path
-
 import pytest
 
 import hopbench as hb
+from support.paths import ROOT
 from support.results import check_result, result, saved
 
 
@@ -27,7 +26,7 @@ def test_only_paths_are_taken(arguments):
 
 
 def test_the_projects_own_records_open_whole():
-    frame = hb.load_records(*sorted((Path(__file__).parents[2] / "results" / "records").glob("*.json")))
+    frame = hb.load_records(*sorted((ROOT / "results" / "records").glob("*.json")))
     for own in (frame.dropna(subset="seconds_per_batch"), frame.dropna(subset="check")):
         assert set(own.backend) - {"distdgl"} == {"native", "pyg-lib", "torch-sparse", "dgl", "graphbolt"}
     assert set(frame[frame.backend == "native"].verdict) - {"skipped"} == {"ok"}

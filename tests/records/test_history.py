@@ -1,7 +1,6 @@
 import json
 import math
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -9,6 +8,7 @@ from hopbench import InputError
 from hopbench.records.history import load_history
 from hopbench.records.regressions import find_regressions
 from support.histories import write_history
+from support.paths import ROOT
 
 FLAT, STEP = [1.0, 1.01, 0.99, 1.0, 1.01, 0.99], [1.0, 1.01, 0.99, 1.3, 1.31, 1.29]
 
@@ -99,7 +99,7 @@ def test_a_folder_that_is_not_asvs(tmp_path):
 
 
 def test_the_projects_own_history_opens_whole():
-    folder = Path(__file__).parents[2] / "results" / "asv"
+    folder = ROOT / "results" / "asv"
     history = load_history(folder)
     assert len(history.commits) >= 5
     native = [each for each in history.series if each.unit == "violations" and "backend" not in each.parameters]

@@ -13,6 +13,12 @@ def star(size):
     return hb.Graph.from_edges(np.arange(1, size + 1), np.zeros(size, int))
 
 
+def load_written(folder, content, name="edges.csv", **options):
+    """The graph in a new file with this text, or these bytes."""
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return hb.load_graph(folder / name, **options)
+
+
 def plain(batch):
     """A batch as lists and dicts, to compare with ==."""
 

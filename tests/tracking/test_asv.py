@@ -6,11 +6,9 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 from hopbench.records.history import load_history
-
-ROOT = Path(__file__).parents[2]
+from support.paths import ROOT
 
 
 def test_real_asv_stores_samples_counts_and_skips_and_publishes_them(tmp_path):

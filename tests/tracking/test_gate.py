@@ -5,17 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from hopbench.records.comparison import compare
 from hopbench.records.record import Record
+from support.paths import ROOT
 from support.results import result
 from tools.drill import FAULTS
 from tools.gate.sides import Side, take_turns
 
-ROOT = Path(__file__).parents[2]
 SMALL = """
 import sys
 from benchmarks import correctness
