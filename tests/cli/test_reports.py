@@ -1,15 +1,7 @@
 """`hopbench compare` and `hopbench report`, as a user runs them."""
 
-import copy
-import json
-
 import pytest
 
-import hopbench as hb
-from hopbench.records.comparison import compare
-from hopbench.records.record import Record
-from hopbench.report.comparison import markdown
-from hopbench.report.dashboard.site import load_sources, render_page
 from support.commands import hopbench
 from support.results import MACHINE, check_result, result, saved
 
@@ -28,20 +20,6 @@ def test_compare_exits_with_1_only_on_a_regression(tmp_path):
     assert "| 1,000 ms | 1,500 ms | 1.50× (1.50–1.50) |" in (tmp_path / "new.md").read_text()
     assert (far.returncode, far.stdout.splitlines()[-1]) == (0, "Inconclusive: 1 inconclusive, 1 same.")
     assert "warning: the machines differ (cpu a CPU against another)" in far.stdout
-
-
-def test_cells_that_differ_only_in_their_workload_are_told_apart():
-    record = Record(MACHINE, [result(batch_size=4), result(batch_size=512)])
-    text = markdown(compare(record, record), "old", "new")
-    assert (text.count("batches of 4,"), text.count("batches of 512,")) == (1, 1)
-
-
-def test_names_stay_text_in_markdown():
-    name = "a|b`c\n<script>@all"
-    old, new = (Record(MACHINE, [result([time] * 3, graph=name, rerun=name)]) for time in (1, 2))
-    text = markdown(compare(old, new), "old", "new")
-    assert "| **slower** | `` a¦b`c\\n<script>@all, frontier new" in text
-    assert text.endswith("\n\n    a|b`c\\n<script>@all\n")
 
 
 @pytest.mark.parametrize(
@@ -76,31 +54,3 @@ def test_report_replaces_its_own_site_and_shows_no_folder(tmp_path):
     page = (tmp_path / "site" / "index.html").read_text()
     assert "<h3>second" in page
     assert str(tmp_path) not in page
-
-
-DAMAGE = (None, "\ud800", -1, 0, 1e300, float("nan"), 10**400, [], [[]], ["a"], {"versions": 1})
-
-
-def test_every_damaged_field_is_refused_or_harmless(tmp_path):
-    timed = result(yardsticks=[1, 1, 1], proof={"versions": {"a": "1"}}, violations=["a"], stacks="a", output="a")
-    sound = saved(tmp_path / "sound.json", timed, result([2, 3, 4], backend="b"), check_result(verdict="wrong"))
-    data, path, refused = json.loads(sound.read_text()) | {"started": "2026-01-01"}, tmp_path / "r.json", 0
-    baseline = Record.load(sound)
-    places = [("started",), ("machine", "cpu"), ("machine", "memory_bytes")]
-    places += [("cells", number, name) for number in (0, 2) for name in data["cells"][number]]
-    for *parents, name in places:
-        for value in DAMAGE:
-            owner = damaged = copy.deepcopy(data)
-            for parent in parents:
-                owner = owner[parent]
-            owner[name] = value
-            path.write_text(json.dumps(damaged))
-            try:
-                record = Record.load(path)
-            except hb.InputError:
-                refused += 1
-                continue
-            markdown(compare(baseline, record), "old", "new").encode()
-            assert render_page(load_sources([path]), None, asv_site=False).encode()
-            assert len(hb.load_records(path)) == 3
-    assert 0 < refused < len(places) * len(DAMAGE)

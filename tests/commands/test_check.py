@@ -1,10 +1,6 @@
-"""`hopbench check`, and how backends are named, as a user runs them."""
+"""`hopbench check`, as a user runs it."""
 
-import json
 import shlex
-import sys
-
-import pytest
 
 from support.commands import BRIEF, BROKEN, FAULTY, cells_of, hopbench
 from support.depth import thorough
@@ -37,27 +33,3 @@ def test_findings_are_kept_apart_shown_in_full_and_can_be_rerun(tmp_path):
     flags = ["--graph=tiny", "--level=sampler", "--batches=2", "--out=b.json", *BRIEF]
     done = hopbench("run", f"--backend={BROKEN}:Excused", *flags, cwd=tmp_path)
     assert "Excused has defects that these workloads did not show (huge-id)" in done.stdout
-
-
-@pytest.mark.parametrize(
-    ("sampler", "level", "rule"),
-    [("FloydOffByOne", "sampler", "distribution"), ("WorkersShareAStream", "loader", "stream")],
-)
-def test_a_runs_verdict_covers_the_distribution_and_the_streams(tmp_path, sampler, level, rule):
-    flags = ["--graph=tiny", f"--level={level}", "--workers=2", "--start-method=fork", "--out=a.json", *BRIEF]
-    hopbench("run", f"--backend={BROKEN}:{sampler}", *flags, cwd=tmp_path)
-    (cell,) = cells_of(tmp_path / "a.json")
-    assert (cell["verdict"], cell["reason"].partition(":")[0]) == ("wrong", rule)
-    assert cell["seconds_per_batch"] > 0
-
-
-def test_an_absent_peer_is_skipped_with_the_command_that_installs_it(tmp_path):
-    backends = f"--backend=pyg-lib,dgl={sys.executable}"
-    done = hopbench("run", backends, "--graph=tiny", "--level=sampler", "--out=a.json", "--strict", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    for cell in (cells := cells_of(tmp_path / "a.json")):
-        assert cell["verdict"] == "skipped"
-        assert f"`hopbench peers install {cell['backend']}`" in cell["reason"]
-        assert cell["reason"] in done.stdout
-    assert [cell["backend"] for cell in cells] == ["pyg-lib", "dgl"]
-    assert json.loads(hopbench("peers", "list", "--json", cwd=tmp_path).stdout) == []

@@ -5,13 +5,16 @@ import os
 import shlex
 import signal
 import subprocess
+import sys
 
 import psutil
+import pytest
 
 import hopbench as hb
-from support.commands import BRIEF, FAULTY, HOPBENCH, cells_of, hopbench, side_by_side
+from support.commands import BRIEF, BROKEN, FAULTY, HOPBENCH, cells_of, hopbench, side_by_side
 from support.namespaces import skip_without_namespace
 from support.processes import eventually, gone
+from support.tables import CARDS, card_transactions
 
 
 def test_a_run_times_checks_and_records_every_cell(tmp_path):
@@ -169,3 +172,43 @@ def test_a_backend_that_needs_a_private_network_always_gets_one(tmp_path, monkey
         ["check", "--check=empty-rows", backend],
     ]
     assert [cell["verdict"] for cell in side_by_side(commands, tmp_path)] == ["ok", "ok"]
+
+
+@pytest.mark.parametrize(
+    ("sampler", "level", "rule"),
+    [("FloydOffByOne", "sampler", "distribution"), ("WorkersShareAStream", "loader", "stream")],
+)
+def test_a_runs_verdict_covers_the_distribution_and_the_streams(tmp_path, sampler, level, rule):
+    flags = ["--graph=tiny", f"--level={level}", "--workers=2", "--start-method=fork", "--out=a.json", *BRIEF]
+    hopbench("run", f"--backend={BROKEN}:{sampler}", *flags, cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert (cell["verdict"], cell["reason"].partition(":")[0]) == ("wrong", rule)
+    assert cell["seconds_per_batch"] > 0
+
+
+def test_an_absent_peer_is_skipped_with_the_command_that_installs_it(tmp_path):
+    backends = f"--backend=pyg-lib,dgl={sys.executable}"
+    done = hopbench("run", backends, "--graph=tiny", "--level=sampler", "--out=a.json", "--strict", cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    for cell in (cells := cells_of(tmp_path / "a.json")):
+        assert cell["verdict"] == "skipped"
+        assert f"`hopbench peers install {cell['backend']}`" in cell["reason"]
+        assert cell["reason"] in done.stdout
+    assert [cell["backend"] for cell in cells] == ["pyg-lib", "dgl"]
+    assert json.loads(hopbench("peers", "list", "--json", cwd=tmp_path).stdout) == []
+
+
+def test_card_transactions_run_links_with_spawned_workers(tmp_path):
+    card_transactions(5000).to_csv(tmp_path / "cards.csv", index=False)
+    saved = ['graph = "cards.csv"', 'workload = "links"', 'level = "loader"', "workers = [2]", 'start-method = "spawn"']
+    (tmp_path / "saved.toml").write_text("\n".join(["[run]", *saved, "batch_size = 1"]))
+    flags = ["--matrix=saved.toml", "--backend=native", "--batch-size=64", "--step-ms=1", "--out=a.json", *BRIEF]
+    done = hopbench("run", *flags, *CARDS, cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert (cell["verdict"], cell["workload"], cell["num_nodes"], cell["batch_size"]) == ("ok", "links", 500, 64), (
+        done.stdout
+    )
+    assert (cell["proof"]["start_methods"], min(map(min, cell["samples"])) >= 0.001) == (["spawn"], True)
+    assert (
+        "--step-ms=1 --src=User '--dst=Merchant Name' --src-type=user --dst-type=merchant --undirected" in cell["rerun"]
+    )

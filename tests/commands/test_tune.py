@@ -1,35 +1,17 @@
-"""`hopbench tune`, and a user's own table, end to end. Budgets are ample, so that no outcome depends on a timing."""
+"""`hopbench tune` end to end. Budgets are ample, so that no outcome depends on a timing."""
 
 import json
 import os
 import sys
 
-from support.commands import BRIEF, FAULTY, cells_of, hopbench
+from support.commands import FAULTY, hopbench
 from support.programs import first_hop_of, odd_graph, output_of
-from support.tables import card_transactions
-
-CARDS = ["--src=User", "--dst=Merchant Name", "--src-type=user", "--dst-type=merchant", "--undirected"]
+from support.tables import CARDS, card_transactions
 
 
 def one_core():
     """So that there are few set-ups."""
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-
-
-def test_card_transactions_run_links_with_spawned_workers(tmp_path):
-    card_transactions(5000).to_csv(tmp_path / "cards.csv", index=False)
-    saved = ['graph = "cards.csv"', 'workload = "links"', 'level = "loader"', "workers = [2]", 'start-method = "spawn"']
-    (tmp_path / "saved.toml").write_text("\n".join(["[run]", *saved, "batch_size = 1"]))
-    flags = ["--matrix=saved.toml", "--backend=native", "--batch-size=64", "--step-ms=1", "--out=a.json", *BRIEF]
-    done = hopbench("run", *flags, *CARDS, cwd=tmp_path)
-    (cell,) = cells_of(tmp_path / "a.json")
-    assert (cell["verdict"], cell["workload"], cell["num_nodes"], cell["batch_size"]) == ("ok", "links", 500, 64), (
-        done.stdout
-    )
-    assert (cell["proof"]["start_methods"], min(map(min, cell["samples"])) >= 0.001) == (["spawn"], True)
-    assert (
-        "--step-ms=1 --src=User '--dst=Merchant Name' --src-type=user --dst-type=merchant --undirected" in cell["rerun"]
-    )
 
 
 def test_it_recommends_only_what_is_right_and_its_code_runs(tmp_path):

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+# The flags that read `card_transactions` as a graph.
+CARDS = ["--src=User", "--dst=Merchant Name", "--src-type=user", "--dst-type=merchant", "--undirected"]
+
 
 def card_transactions(rows):
     """TabFormer's columns. Merchants come in pairs whose ids a float cannot tell apart."""
