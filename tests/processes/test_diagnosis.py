@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -17,8 +16,9 @@ from hopbench.processes.supervisor import Child, ChildLostError, Patience
 from hopbench.processes.waits import Sighting
 from hopbench.running.ordeal import LEAK, LEFTOVERS, ORPHANS
 from hopbench.running.verdicts import diagnosis_of
+from support.paths import ROOT
 
-PAGE = (Path(__file__).parents[2] / "docs" / "troubleshooting.md").read_text()
+PAGE = (ROOT / "docs" / "troubleshooting.md").read_text()
 
 
 def traceback(error, file="multiprocessing/graphbolt/sampler.py"):

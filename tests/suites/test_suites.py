@@ -4,7 +4,6 @@ import json
 import math
 import tomllib
 from itertools import product
-from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -30,9 +29,9 @@ from hopbench.hazards.catalogue import HAZARDS
 from hopbench.running.workloads import WORKLOADS
 from hopbench.sampling.placement import PLACEMENTS
 from hopbench.tracking import capabilities
+from support.paths import ROOT
 from tools.drill import FAULTS
 
-ROOT = Path(__file__).parents[2]
 SUITES = [
     suite()
     for module in (kernels, loader, memory, peers, placements, ranks, startup, typed, workloads)

@@ -37,6 +37,7 @@ class Setup:
     device: str = "cuda"  # the GPU, where the placement has one
     shard: bool = False  # whether the seeds are those of all ranks, for the loader to take its share of
     parts: str | None = None  # the folder of the graph's parts, for our loader to open in place of the graph
+    hurries: bool = False  # whether the consumer is known never to idle, as it would beside a model on a GPU
     # For the hazards. A loader that has no such setting ignores it.
     timeout: float | None = None  # the seconds after which a stalled worker is an error
     recover: bool = False  # whether our loader may get over a dead worker, which would hide a crash

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
+from hopbench.backends.base import Setup
 from hopbench.backends.peer import Peer
 from hopbench.backends.peer_sampler import PeerSampler, worker_options
 from hopbench.backends.pyg_devices import pyg_pinning, pyg_prefetching
@@ -19,6 +20,11 @@ def _choose_kernel(pyg_lib: bool, _worker: int = 0) -> None:
     import torch_geometric.typing
 
     torch_geometric.typing.WITH_PYG_LIB = pyg_lib
+
+
+def gathers_in_consumer(setup: Setup) -> bool:
+    """That spares the features a trip through shared memory. Workers still do it if a model or a GPU can hide it."""
+    return setup.tuned and setup.hurries and setup.workers > 0 and not setup.place.uses_gpu
 
 
 class PygSampler(PeerSampler):
@@ -108,7 +114,8 @@ class PygSampler(PeerSampler):
         # `NeighborLoader` and `LinkNeighborLoader` are these two, with a sampler that they build themselves.
         arguments = (self._data(self.node_rows(), self.edge_rows()), self._sampler, (name, ids) if name else ids)
         options = {"batch_size": self.setup.batch_size, **worker_options(self.setup, choose), **pyg_pinning(self.setup)}
-        options["transform"] = self.setup.worker_transform  # it runs where features are gathered, in the workers
+        options["filter_per_worker"] = not gathers_in_consumer(self.setup)
+        options["transform"] = self.setup.worker_transform  # it runs where features are gathered
         loader: Iterable[Any] = (
             LinkLoader(*arguments, seeds.label, time, self._negatives, **options)
             if seeds.link_type

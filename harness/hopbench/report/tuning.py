@@ -44,7 +44,8 @@ def show_advice(out: Console, advice: Advice) -> None:
         if own["backend"] not in shown:
             shown.add(own["backend"])
             say(out)
-            say(out, f"# {setup_phrase(own)}. It runs as it stands under {shlex.quote(own['python'])}", "bold")
+            command = shlex.join([*map("=".join, own["variables"].items()), own["python"]])
+            say(out, f"# {setup_phrase(own)}. It runs as it stands under {command}", "bold")
             for line in own["code"].splitlines():
                 say(out, line)
 

@@ -61,9 +61,8 @@ class Cell:
 
     @property
     def setup(self) -> Setup:
-        return Setup(
-            self.batch_size, self.workers, self.start_method, self.threads, self.seed, not self.defaults, self.placement
-        )
+        run_as = (self.batch_size, self.workers, self.start_method, self.threads, self.seed)
+        return Setup(*run_as, not self.defaults, self.placement, hurries=not self.step_ms)
 
     @property
     def is_plain_sampler(self) -> bool:

@@ -1,5 +1,6 @@
 """A contender: a backend as the parent knows it, with the interpreter that runs it."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -22,6 +23,9 @@ from hopbench.sampling.spec import ABILITIES, NOT_ACROSS_PARTS
 
 # NAME[@LABEL][=PYTHON]. A file's path may hold either sign, so its class is looked for first.
 _FLAG = re.compile(r"(?P<name>.*?\.py:\w+|[^@=]*)(@(?P<label>[^=]+))?(=(?P<python>.+))?", re.DOTALL)
+# A peer allocates every batch anew, and can spend half its time on page faults. With these, glibc asks for huge pages,
+# and keeps what is freed.
+_ALLOCATOR = f"glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={1 << 40}"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class Contender:
     our_loader: bool
     excuses: dict[str, tuple[str, str]]  # by check: the kind of finding that a failure is, and why
     absent: str | None = None  # why it cannot run at all, with the remedy
+
+    def variables(self, tuned: bool) -> dict[str, str]:
+        """The remedies that its process must start with. The user's own settings come last, and so win."""
+        if not tuned or home_of(self.name) not in PEERS:
+            return {}
+        return {"GLIBC_TUNABLES": ":".join(filter(None, (_ALLOCATOR, os.environ.get("GLIBC_TUNABLES"))))}
 
     def lacks(
         self,

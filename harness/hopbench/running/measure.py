@@ -1,9 +1,11 @@
 """One cell's work, inside its child. Each method answers one request of the parent's."""
 
+import ctypes
 import platform
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -70,7 +72,10 @@ class Measurement:
         torch.set_num_threads(self._cell.threads)
         self._threads_before = threading.active_count()
         seconds = self._build(parts)
-        self._graph.page_out()  # or a backend that has copied the graph would have it twice in its peak
+        # No peak is to hold our file of a graph that the backend has copied, or what the copying has freed.
+        self._graph.page_out()
+        with suppress(AttributeError):  # only glibc has it
+            ctypes.CDLL(None).malloc_trim(0)
         return {"setup_seconds": seconds}
 
     def _build(self, parts: str | None) -> float:

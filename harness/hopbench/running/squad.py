@@ -35,7 +35,7 @@ class Squad:
         self.is_a_group = cell.ranks > 1 or cell.partition != REPLICATED
 
     def start(self) -> None:
-        variables = {}
+        variables = self._contender.variables(self._cell.setup.tuned)
         try:
             if self.is_a_group or self._contender.private_network:
                 variables["TMPDIR"] = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="hb"))

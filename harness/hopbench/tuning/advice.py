@@ -71,6 +71,7 @@ def _of_winner(search: Search, winner: Attempt, ranking: list[Attempt], contende
         "untried": search.untried.get(cell.backend, 0),
         **_needs(search, winner, contender),
         "python": contender.python,
+        "variables": contender.variables(cell.setup.tuned),
         "code": loader_code(search.problem, cell, contender),
     }
 

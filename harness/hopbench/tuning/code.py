@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from hopbench.backends.pyg import gathers_in_consumer
 from hopbench.graphs.graph import Graph
 from hopbench.graphs.readers.options import ReadOptions
 from hopbench.running.cell import Cell
@@ -34,6 +35,7 @@ def loader_code(problem: Problem, cell: Cell, contender: Contender) -> str:
     return environment.get_template(f"{_TEMPLATES.get(contender.name, 'other')}.py.jinja").render(
         cell=cell,
         place=cell.setup.place,
+        gathers_in_consumer=gathers_in_consumer(cell.setup),
         name=contender.name,
         our_loader=contender.our_loader,
         packages=None if is_ours else str(packages_folder()),
