@@ -79,7 +79,8 @@ def expand_hop(
                 if not at_once:
                     announce_output(edges.size, positions, destinations, sources)
                 pick_edges(
-                    scratch, totals, state, replace, holes, row_holes, rows, block, None, positions, destinations
+                    *(in_edges, scratch, totals, state, replace, holes, row_holes, rows, block),
+                    *(None, positions, destinations),
                 )
                 if at_once:
                     if not read_and_relabel(in_edges, table, base, listed, nodes, positions, sources, destinations):
@@ -108,6 +109,7 @@ def announce_output(size: int, positions: Array, destinations: Array, sources: A
 
 @step
 def pick_edges(
+    in_edges: Array,
     scratch: Array,
     totals: Array | None,
     state: np.uint64,
@@ -125,7 +127,7 @@ def pick_edges(
     if totals is not None:
         pick_weighted(totals, holes, row_holes, rows, block, state, places, replace, scratch, positions, destinations)
     else:
-        pick_block(rows, block, state, places, replace, scratch, positions, destinations)
+        pick_block(in_edges, rows, block, state, places, replace, scratch, positions, destinations)
         if len(holes):
             _skip_all_holes(holes, row_holes, block, positions, destinations)
 

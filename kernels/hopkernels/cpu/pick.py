@@ -7,7 +7,7 @@ of that range if its value is already taken.
 import numpy as np
 
 from hopkernels.cpu.draws import LANE_BOUND, draw, draw_lanes, fork, fork_lanes, place_of, scatter
-from hopkernels.cpu.intrinsics import plain, select
+from hopkernels.cpu.intrinsics import NEAR, plain, prefetch, select
 from hopkernels.cpu.jit import routine, step
 from hopkernels.cpu.lanes import WIDTH, counting, load, store, store_each, store_first, where_equal
 from hopkernels.problem import Array
@@ -32,6 +32,7 @@ def scratch_size(fanout: int) -> int:
 
 @step
 def pick_block(
+    in_edges: Array,
     rows: Array,
     block: np.void,
     state: np.uint64,
@@ -41,7 +42,7 @@ def pick_block(
     positions: Array,
     destinations: Array,
 ) -> None:
-    """Write the index position and the destination of each edge that a block takes."""
+    """Write the index position and the destination of each edge that a block takes. `in_edges` is not read."""
     fanout, at = block["fanout"], plain(0)
     own, first_id = rows[block["first_row"] : block["end_row"]], block["local_id"]
     longest_whole = 2**63 - 1 if fanout < 0 else 0 if replace else fanout
@@ -60,7 +61,7 @@ def pick_block(
             scratch[_PLACE + i] = place_of(places, block["frontier_row"] + row)
             degree_bits |= degree
         if fanout <= LANE_FANOUT and degree_bits < LANE_BOUND:
-            _draw_in_lanes(scratch, queued, state, fanout, replace, positions)
+            _draw_in_lanes(in_edges, scratch, queued, state, fanout, replace, positions)
         else:
             _draw_in_turn(scratch, queued, state, fanout, replace, positions)
 
@@ -119,8 +120,13 @@ def _take_runs(
 
 
 @step
-def _draw_in_lanes(scratch: Array, queued: int, state: np.uint64, fanout: int, replace: bool, positions: Array) -> None:
-    """A row in each lane. Lanes past the queue's end draw its last row again."""
+def _draw_in_lanes(
+    in_edges: Array, scratch: Array, queued: int, state: np.uint64, fanout: int, replace: bool, positions: Array
+) -> None:
+    """A row in each lane. Lanes past the queue's end draw its last row again.
+
+    Each entry is requested as soon as it is drawn, or the memory would stand idle for all this arithmetic.
+    """
     for field in range(_START, _DRAWN * (queued > 0), _QUEUE + WIDTH):
         store(scratch, field + queued, counting(scratch[np.uint64(field + queued - 1)], 0))
     for first in range(0, queued, WIDTH):
@@ -134,6 +140,9 @@ def _draw_in_lanes(scratch: Array, queued: int, state: np.uint64, fanout: int, r
                 taken = where_equal(drawn, load(scratch, _DRAWN + WIDTH * i), top, taken)
             store(scratch, _DRAWN + WIDTH * j, taken)
             store_each(positions, ats + j, taken)
+            if len(in_edges) > NEAR:
+                for lane in range(WIDTH):
+                    prefetch(in_edges, scratch[np.uint64(_DRAWN + WIDTH * j + lane)])
 
 
 @step

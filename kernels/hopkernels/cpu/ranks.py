@@ -23,7 +23,7 @@ def draw_from_ranges(starts: Array, sizes: Array, count: int, state: int, distin
 def _draw_rows(
     rows: Array, block: Array, state: np.uint64, replace: bool, scratch: Array, drawn: Array, ranges: Array
 ) -> None:
-    pick_block(rows, block[0], state, None, replace, scratch, drawn, ranges)
+    pick_block(drawn[:0], rows, block[0], state, None, replace, scratch, drawn, ranges)
 
 
 @kernel

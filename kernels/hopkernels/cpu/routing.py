@@ -68,7 +68,9 @@ def serve_hop(
         own = places[lists[relation["destination"]]["at"] :]
         sources, destinations, positions = edges[SOURCE][span], edges[DESTINATION][span], edges[EDGE_ID][span]
         announce_output(edges.size, positions, destinations, sources)
-        pick_edges(scratch, totals, state, replace, holes, row_holes, rows, block, own, positions, destinations)
+        pick_edges(
+            in_edges, scratch, totals, state, replace, holes, row_holes, rows, block, own, positions, destinations
+        )
         if not read(in_edges, lists[relation["source"]]["size"], positions, sources):
             return False
         for destination in destinations:
