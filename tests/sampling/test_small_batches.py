@@ -1,5 +1,9 @@
 """A small batch that follows another takes a shorter way, which must change nothing."""
 
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -80,3 +84,20 @@ def test_a_subclass_is_never_passed_by(tiny):
 
     sampler = Fixed(tiny, [3], features=False)
     assert [sampler.sample(np.arange(4), key).key for key in range(3)] == [5, 5, 5]
+
+
+FAULTS = """
+import resource, numpy as np, hopbench as hb
+sampler = hb.NeighborSampler(hb.load_graph("arxiv-like@0.02"), [15, 10, 5], frontier="all", features=False)
+for _ in range(3):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(20):
+        [sampler.sample(np.arange(1024), key) for key in range(3)]
+print((resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before) // 60)
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's malloc")
+def test_it_faults_no_fresh_pages_in():
+    hb.load_graph("arxiv-like@0.02")  # here, since generating it frees large blocks too
+    assert int(subprocess.check_output([sys.executable, "-c", FAULTS])) < 5

@@ -28,6 +28,8 @@ class SmallSpace:
         lists["room"] = 1 + 2 * SMALL // len(lists) + np.minimum(lists["size"], SMALL)
         lists["at"] = lists["room"].cumsum() - lists["room"]
         self.nodes, stages = np.empty(lists["room"].sum(), np.int64), np.empty((2, 3, SMALL + _SKEW), np.int64)
+        # Until it has freed a larger block, glibc hands each copy of a batch back to the system, to be faulted in anew.
+        np.empty_like(stages)
         fanouts = np.array(rules.fanouts, np.int64).reshape(len(rules.fanouts), len(rules.relations))
         self.edges: Array = stages[len(fanouts) % 2]
         self.counts = np.zeros((len(lists) + len(space.relations), 1 + len(fanouts)), np.int64)
