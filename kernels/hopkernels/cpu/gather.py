@@ -10,9 +10,9 @@ from hopkernels.cpu.tables import Allocator
 from hopkernels.cpu.team import Team
 from hopkernels.problem import Array, DamagedIndexError
 
-# About this many bytes are requested ahead of the copy.
-_BYTES_AHEAD = 1 << 15
-# Only this much of a row is. The hardware follows the rest by itself.
+# About this many bytes are requested ahead of a plain copy, and of a streamed one.
+_BYTES_AHEAD, _STREAMED_AHEAD = 1 << 15, 1 << 13
+# For a plain copy, only this much of a row is. The hardware follows the rest by itself.
 _SPAN = 512
 # Waking a helper takes some tens of microseconds, so each must have at least this much to do.
 _PIECE_BYTES = 1 << 20
@@ -90,15 +90,21 @@ def _copy_rows(rows: Array, row_bytes: int, ids: Array, places: Array | None, ou
 
 @step
 def _stream_rows(rows: Array, row_bytes: int, ids: Array, places: Array | None, out: Array) -> None:
-    """For rows of a line or more. A line that two neighbours share is put together first, and written once."""
-    origin = np.int64(out.ctypes.data)
+    """For rows of a line or more. A line that two neighbours share is put together first, and written once.
+
+    One line is requested for each that is written, which keeps memory busier than a burst for each row.
+    """
+    origin, ahead = np.int64(out.ctypes.data), 1 + _STREAMED_AHEAD // row_bytes
     for i in range(len(ids)):
-        _announce(rows, row_bytes, ids, i)
+        coming = ids[np.uint64(min(i + ahead, len(ids) - 1))] * row_bytes
+        for offset in (0, row_bytes - LINE, row_bytes - 1):
+            prefetch(rows, coming + offset)
         start, to = ids[i] * row_bytes, (i if places is None else places[i]) * row_bytes
         head, tail = -(origin + to) & LINE - 1, origin + to + row_bytes & LINE - 1
         if places is not None or i == 0:
             copy_bytes(out, to, rows, start, head)
         for offset in range(head, row_bytes - tail, LINE):
+            prefetch(rows, coming + offset)
             stream_line(out, to + offset, rows, start + offset)
         if places is not None or i + 1 == len(ids):
             copy_bytes(out, to + row_bytes - tail, rows, start + row_bytes - tail, tail)
