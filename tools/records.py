@@ -15,6 +15,7 @@ FOLDER = Path(__file__).parents[1] / "results" / "records"
 DATA_VARIABLE = "HOPBENCH_TEST_DATA"
 
 _LARGE = "--graph arxiv-like --graph products-like --graph reddit-like --graph mag-like"
+_SCALED = "--graph arxiv-like --graph products-like@0.25 --graph reddit-like@0.25 --graph mag-like@0.25"
 _REAL = " ".join(
     f"--graph {name}"
     for name in (
@@ -36,8 +37,11 @@ COMMANDS = {
     "real-graphs": f"run {_REAL} --level sampler --seconds 0.25",
     "real-graphs-32": f"run {_REAL} --level sampler --batch-size 32 --batches 64 --seconds 0.25",
     "five-backends": "run",
+    # These set-ups fit one wave. The graphs are scaled so that the peers' copies fit in memory together.
+    "loaders": f"run {_SCALED} {_FAST} --level loader --workers 0,2 --start-method fork,thread --batches 8",
+    "defaults": f"run {_FAST} --level loader --start-method fork,thread --defaults",
     "workloads": f"run --graph arxiv-like {_FAST} --workload {_WORKLOADS} {_BRIEF}",
-    "small-graphs": f"run --graph molhiv-like {_FAST} --workload graphs {_BRIEF}",
+    "small-graphs": f"run --graph molhiv-like {_FAST} --workload graphs --workers 0 --threads 2 --batches 4 --rounds 9",
     "parts": "run --graph arxiv-like --graph mag-like@0.1 --graph products-like@0.1 --backend native,distdgl "
     "--ranks 2 --partition hash --frontier all --level loader --rounds 7 --seconds 3",
     "conformance": "check",
