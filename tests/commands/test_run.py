@@ -95,6 +95,13 @@ def test_a_loader_that_starts_no_workers_is_not_ok(tmp_path):
     assert "2 workers (fork) were asked for, and 0 processes" in cell["reason"]
 
 
+def test_workers_that_last_only_an_epoch_are_seen(tmp_path):
+    flags = ["--graph=tiny", "--level=loader", "--workers=2", "--start-method=fork", "--rounds=1", "--seconds=0.1"]
+    hopbench("run", "--backend=torch-loader", "--defaults", *flags, "--out=a.json", cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "a.json")
+    assert (cell["verdict"], cell["proof"]["worker_processes"]) == ("ok", 2)
+
+
 def test_a_worker_that_segfaults_is_a_crash(tmp_path):
     flags = ["--graph=tiny", "--level=loader", "--workers=1", "--start-method=fork", "--out=a.json"]
     hopbench("run", f"--backend={FAULTY}:Segfaults", *flags, cwd=tmp_path)

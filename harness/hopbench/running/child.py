@@ -153,6 +153,8 @@ def main() -> None:
         "join": measurement.join,
         "set_up": measurement.set_up,
         "warm_up": measurement.warm_up,
+        "begin_epoch": measurement.begin_epoch,
+        "end_epoch": measurement.end_epoch,
         "time": measurement.time,
         "floor": measurement.floor,
         "check": measurement.check,

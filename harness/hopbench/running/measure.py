@@ -4,6 +4,7 @@ import ctypes
 import platform
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -174,6 +175,16 @@ class Measurement:
         while not all_say(delivered >= 4 * max(1, self._cell.workers)):
             delivered += len(self._timed_epoch())
         return {"first_batch_seconds": first}
+
+    def begin_epoch(self) -> Message:
+        """Stop at an epoch's first batch, where even workers that last only an epoch can be seen."""
+        self._begun = self._epoch()
+        next(self._begun)
+        return {}
+
+    def end_epoch(self) -> Message:
+        deque(self._begun, maxlen=0)
+        return {}
 
     def time(self, seconds: float) -> Message:
         """Whole epochs for about `seconds`, which ranks start together. None starts with anything prefetched.

@@ -60,6 +60,7 @@ class Trial:
         self.contender, self.graph, self.patience, self.parts = contender, graph, patience, parts
         self._yardsticks: list[float] = []
         self._rounds: list[list[Message]] = []
+        self._methods: list[list[str]] = []
         self._waited = 0.0
         self._figures: dict[str, Any] = {}
         self._squad = Squad(cell, contender, patience)
@@ -86,7 +87,16 @@ class Trial:
             seconds = max(self._request(action, probe, **more), key=lambda reply: [*reply.values()])
             self._figures |= {} if self.interpreted else seconds
         self._probe_memory()
+        if self.cell.start_method not in (None, "thread") and not all(self._squad.start_methods()):
+            self._see_passing_workers()
         self._settle()
+
+    def _see_passing_workers(self) -> None:
+        """By default, torch starts its workers anew for each epoch."""
+        self._request("begin_epoch")
+        self._methods = self._squad.start_methods()
+        self._probe_memory()
+        self._request("end_epoch")
 
     def time(self, seconds: float) -> None:
         self.graph.page_in()  # some machines drop pages that lay idle while other cells had their turns
@@ -105,7 +115,7 @@ class Trial:
 
     def begin_check(self) -> None:
         """Have an epoch checked, which the children of a wave may do side by side."""
-        self._methods = self._squad.start_methods()
+        self._methods = self._methods or self._squad.start_methods()
         self._squad.send({"do": "check"})
 
     def await_check(self) -> None:
