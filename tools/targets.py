@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from statistics import geometric_mean
 
 import hopbench as hb
+from hopbench.processes.limits import format_bytes
 from hopbench.records.identity import WORKLOAD, grouped
 from hopbench.records.record import Record, Result
 from hopbench.records.statistics import Ratio, against_floor, ratio
@@ -15,6 +16,7 @@ from hopbench.running.workloads import WORKLOADS
 from tools.records import FOLDER
 
 Contest = list[Result]  # the timed cells of one workload
+_OF_LOADERS = ("loaders", "five-backends", "defaults")
 
 
 def contests(*names: str, **fields: Sequence[object]) -> Iterator[Contest]:
@@ -46,12 +48,17 @@ def lead_text(cells: Contest) -> str:
     return f"{ratio_text(lead(cells))}, {rival['backend']}{'' if rival['verdict'] == 'ok' else '†'}"
 
 
-def leanness(cells: Contest) -> float:
-    """Our peak memory over the leanest peer's, without the bytes of the graph's index and features."""
+def beyond_the_graph(cells: Contest) -> tuple[int, int]:
+    """Our peak memory and the leanest peer's, without the bytes of the graph's index and features."""
     arrays = hb.load_graph(cells[0]["graph"]).contents.arrays
     graph = sum(array.nbytes for name, array in arrays.items() if name.startswith(("in_edges", "offsets", "features")))
     ours, theirs = (best(cells, native, lambda own: own["peak_memory_bytes"]) for native in (True, False))
-    return float((ours["peak_memory_bytes"] - graph) / (theirs["peak_memory_bytes"] - graph))
+    return ours["peak_memory_bytes"] - graph, theirs["peak_memory_bytes"] - graph
+
+
+def leanness(cells: Contest) -> float:
+    ours, theirs = beyond_the_graph(cells)
+    return ours / theirs
 
 
 def first_batch_lead(cells: Contest) -> float:
@@ -75,24 +82,24 @@ def targets() -> Iterator[tuple[str, float, float, float]]:
         return [lead(cells).value for cells in contests(*names, **fields)]
 
     def of_loaders(measure: Callable[[Contest], float], **fields: Sequence[object]) -> list[float]:
-        return list(map(measure, contests("five-backends", level=["loader"], **fields)))
+        return list(map(measure, contests(*_OF_LOADERS, level=["loader"], **fields)))
 
     one_thread = leads("samplers", threads=[1])
     yield "Bare sampler, one thread: geometric mean", 10, 20, geometric_mean(one_thread)
     yield "The same on two threads", 7, 20, geometric_mean(leads("samplers"))
     every = one_thread + leads("samplers") + leads("batches-of-32", "real-graphs", "real-graphs-32")
     yield "The worst case of a bare sampler", 2, 4, min(every)
-    yield "Loader with features: geometric mean", 6, 15, geometric_mean(of_loaders(lambda cells: lead(cells).value))
+    yield "Loader with features: geometric mean", 6, 15, geometric_mean(leads("loaders"))
     yield (
         "Our processes against our threads: the worst",
         0.8,
         1,
         min(of_loaders(processes_against_threads, backend=["native"])),
     )
-    others = leads(
-        "workloads", "small-graphs", level=["sampler"], workload=["links-excluded", "weighted", "temporal", "graphs"]
-    )
-    yield "Links with exclusion, weighted, temporal, small graphs: the worst", 4, 10, min(others)
+    named = ["links-excluded", "weighted", "temporal", "temporal-last", "temporal-tree", "graphs"]
+    bare, loaded = (leads("workloads", "small-graphs", workload=named, level=[own]) for own in ("sampler", "loader"))
+    yield "Links with exclusion, weighted, temporal, small graphs: the worst bare sampler", 4, 10, min(bare)
+    yield "The same, with features: the worst loader", 4, 10, min(loaded)
     yield (
         "First batch with two spawned workers: the worst",
         2,
@@ -123,6 +130,19 @@ def show_leads(columns: dict[str, Iterator[Contest]], names: Sequence[str] = ("g
     show([*map(str.capitalize, names), *columns], lines)
 
 
+def show_memory() -> None:
+    rows = [
+        [
+            *(f"`{text}`" for text in (name, cells[0]["graph"], cells[0]["frontier"])),
+            *(format_bytes(own) for own in beyond_the_graph(cells)),
+            f"{figure(leanness(cells), 2)}×",
+        ]
+        for name in _OF_LOADERS
+        for cells in contests(name, workers=[2])
+    ]
+    show(["Record", "Graph", "Frontier", "Native", "The leanest peer", "Ratio"], rows)
+
+
 def main() -> None:
     rows = [
         [
@@ -143,8 +163,11 @@ def main() -> None:
         }
     )
     show_leads({"Batches of 1,024": contests("real-graphs"), "Batches of 32": contests("real-graphs-32")})
+    show_leads({"Loader": contests("loaders")})
     levels = {"Bare sampler": "sampler", "Loader": "loader"}
-    show_leads({title: contests("five-backends", level=[level]) for title, level in levels.items()})
+    whole = {title: contests("five-backends", level=[level]) for title, level in levels.items()}
+    show_leads(whole | {"Loader, peers' defaults": contests("defaults")})
+    show_memory()
     untrained = [name for name, work in WORKLOADS.items() if not work.trains]
     others = {
         title: contests("workloads", "small-graphs", level=[level], workload=untrained)
