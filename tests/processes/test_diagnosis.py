@@ -106,6 +106,16 @@ def test_torchs_guess_about_a_bus_error_needs_evidence(free, expected):
     assert cause(error + "workers are out of shared memory.", pressure=Pressure(64 << 20, free)) == expected
 
 
+@pytest.mark.parametrize(("package", "expected"), [("torch_geometric", "shared-memory"), ("mine", "unknown")])
+def test_the_stacks_of_workers_that_die_together_still_tell(package, expected):
+    header, path = " (most recent call first):\n", f"/env/{package}/gather.py"
+    crashes = (
+        f"Fatal Python error: Bus error\n\nCurrent thread 0x01Current thread 0x{header}01  File {header}"
+        f"""\n  File "{path}""{path}, line "690 in select, line \n690  File  in "select"""
+    )
+    assert cause(crashes=crashes, pressure=Pressure(64 << 20, 18 << 20)) == expected
+
+
 @pytest.mark.parametrize(("kills", "expected"), [(1, "out-of-memory"), (0, "killed")])
 def test_a_kill_is_put_down_to_memory_by_the_kernels_count(kills, expected):
     assert cause(code=-9, pressure=Pressure(oom_kills=kills)) == expected

@@ -9,6 +9,8 @@ from hopbench.processes.evidence import Evidence, Raised
 _SMALL_SHARED = 1 << 30
 _FRAMEWORK = re.compile(r"/(torch|torch_geometric|dgl)/")
 _IN_A_LOADER = r"/(graphbolt|dataloading|sampling|sampler|loader)/"
+# Workers that die together write their stacks into one another, so a frame may span lines.
+_INNERMOST = re.compile(r"most recent call first\):\n(.{0,2000}?, line [^\n]*)", re.DOTALL)
 _SHARING = re.compile(r"in (_share_fd_cpu_|_share_filename_cpu_|share_memory_?|_new_shared|reduce_storage)\b")
 
 
@@ -31,7 +33,7 @@ class Cause:
 def _ran_out_of_shared_memory(evidence: Evidence) -> bool:
     """Torch blames shared memory for any SIGBUS, so its word is not taken."""
     free, size = evidence.pressure.free_shared_bytes, evidence.pressure.shared_bytes or 0
-    innermost = "\n".join(re.findall(r"most recent call first\):\n(.*)", evidence.crashes + evidence.text))
+    innermost = "\n".join(_INNERMOST.findall(evidence.crashes + evidence.text))
     # It can fill between two readings, so a small one also counts, if a framework was writing.
     was_short = free is not None and (free < size / 4 or (size < _SMALL_SHARED and _FRAMEWORK.search(innermost)))
     return evidence.signal == "SIGBUS" and bool(was_short or _SHARING.search(innermost))
