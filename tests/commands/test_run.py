@@ -96,7 +96,7 @@ def test_a_loader_that_starts_no_workers_is_not_ok(tmp_path):
 
 
 def test_workers_that_last_only_an_epoch_are_seen(tmp_path):
-    flags = ["--graph=tiny", "--level=loader", "--workers=2", "--start-method=fork", "--rounds=1", "--seconds=0.1"]
+    flags = ["--graph=tiny", "--level=loader", "--workers=2", "--start-method=fork", *BRIEF]
     hopbench("run", "--backend=torch-loader", "--defaults", *flags, "--out=a.json", cwd=tmp_path)
     (cell,) = cells_of(tmp_path / "a.json")
     assert (cell["verdict"], cell["proof"]["worker_processes"]) == ("ok", 2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hopbench.graphs.arrays import Array
 from hopbench.graphs.graph import Graph
+from hopbench.graphs.index import IndexTypes
 from hopbench.processes.limits import require_memory
 from hopbench.sampling.batch import Batch
 from hopkernels.cpu.floor import read_neighbours
@@ -23,7 +24,7 @@ class Floor:
         in_edges, starts = graph.index()[1], graph.schema.edge_starts
         require_memory(24 * len(in_edges), "timing the floor", "leave --floor out")
         self._neighbours = np.ascontiguousarray(in_edges["source"])
-        position_of = np.empty(len(in_edges), np.int32 if len(in_edges) < 2**31 else np.int64)
+        position_of = np.empty(len(in_edges), IndexTypes.of(graph.schema).offset)
         for start, end in pairwise(starts):
             position_of[start:end][in_edges["edge"][start:end]] = np.arange(start, end)
         self._positions: list[Array] = []
