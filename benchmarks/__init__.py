@@ -1,4 +1,4 @@
-"""The asv suites. They import nothing of hopbench, so a commit that is broken cannot stop their discovery."""
+"""The asv suites of hopbench itself."""
 
 # The quick subset, as a pattern for `asv --bench`.
 QUICK = r"^(kernels\.Uniform|correctness\.(Structure|Distribution))"

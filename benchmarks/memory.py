@@ -1,18 +1,24 @@
-"""What the whole process tree holds. These are the cells of `loader.Workers`, which has their verdicts."""
+"""The memory and descriptors of the whole process tree. `loader.Workers` has the verdicts of these cells."""
 
 from typing import Any
 
-from . import loader, series
-from .series import Figure, unit
+from hopbench import asv
+from hopbench.asv import Figure
+
+from . import loader
 
 
-class Workers(series.Cells):
-    fixed, axes = loader.Workers.fixed, loader.Workers.axes
+class Workers(asv.Cells):
+    fixed = loader.Workers.fixed
+    axes = loader.Workers.axes
+    # With the same method, the two suites share their results.
+    reference = loader.Workers.reference
+    rounds, seconds, copies = loader.Workers.rounds, loader.Workers.seconds, loader.Workers.copies
 
-    @unit("bytes")
+    @asv.unit("bytes")
     def track_peak(self, *values: Any) -> Figure:
         return self.figure(values, lambda result: [result["peak_memory_bytes"]])
 
-    @unit("descriptors")
+    @asv.unit("descriptors")
     def track_descriptors(self, *values: Any) -> Figure:
         return self.figure(values, lambda result: [result["peak_descriptors"]])

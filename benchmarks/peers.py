@@ -1,58 +1,93 @@
-"""The peers, on the native suites' workloads, each under its own frontier rule. One that is absent is skipped."""
+"""The peer frameworks on the native suites' workloads, each with its own frontier rule. Absent ones are skipped."""
 
-from . import correctness, placements, series, workloads
-from .series import ARXIV, LOADER, MAG, PROCESSES, SAMPLER
+from hopbench import asv
+
+from . import placements, workloads
+from .common import ARXIV, LOADER, MAG, PROCESSES, SAMPLER
 
 _PEERS = {"backend": ["pyg-lib", "torch-sparse", "dgl", "graphbolt"]}
 
 
-class Sampler(series.Speed):
-    fixed, axes = ARXIV | SAMPLER, _PEERS
+class _Speed(asv.Speed):
+    """The peers are pinned, so they have no reference, and one process is enough."""
+
+    optional = True
+    copies = 1
+    rounds = 5
 
 
-class NoWorkers(series.Speed):
-    fixed, axes = ARXIV | LOADER | {"threads": 2}, _PEERS
+class Counts(asv.Counts):
+    optional = True
+    fixed = ARXIV | SAMPLER | {"batches": 2}
+    axes = _PEERS
 
 
-class Workers(series.Speed):
-    fixed, axes = ARXIV | LOADER | {"workers": 2}, _PEERS | {"start_method": PROCESSES}
+class Sampler(_Speed):
+    fixed = ARXIV | SAMPLER
+    axes = _PEERS
 
 
-class TypedSampler(series.Speed):
-    fixed, axes = MAG | SAMPLER, _PEERS
+class NoWorkers(_Speed):
+    fixed = ARXIV | LOADER | {"threads": 2}
+    axes = _PEERS
 
 
-class TypedLoader(series.Speed):
-    fixed, axes = MAG | LOADER | {"workers": 2, "start_method": "fork"}, _PEERS
+class Workers(_Speed):
+    fixed = ARXIV | LOADER | {"workers": 2}
+    axes = _PEERS | {"start_method": PROCESSES}
 
 
-class Checks(series.Checks):
-    fixed, axes, checks = dict[str, str](), _PEERS, correctness.ALL
+class TypedSampler(_Speed):
+    fixed = MAG | SAMPLER
+    axes = _PEERS
 
 
-class Hazards(series.Checks):
-    fixed, axes, kind, checks = dict[str, str](), _PEERS, "hazard", correctness.Hazards.checks
+class TypedLoader(_Speed):
+    fixed = MAG | LOADER | {"workers": 2, "start_method": "fork"}
+    axes = _PEERS
 
 
-class Workloads(series.Speed):
+class Checks(asv.Checks):
+    optional = True
+    axes = _PEERS
+
+
+class Hazards(asv.Checks):
+    optional = True
+    axes = _PEERS
+    kind = "hazard"
+
+
+class Workloads(_Speed):
     """A peer that lacks a workload is skipped."""
 
-    fixed, axes = ARXIV | SAMPLER, _PEERS | workloads.Sampler.axes
+    fixed = ARXIV | SAMPLER
+    axes = _PEERS | workloads.Sampler.axes
 
 
-class Inference(series.Speed):
-    fixed, axes = workloads.Inference.fixed, _PEERS
+class Algorithms(_Speed):
+    fixed = ARXIV | SAMPLER
+    axes = {"backend": ["pyg-lib", "dgl", "graphbolt", "torch-cluster"], "workload": ["labor", "walks", "node2vec"]}
 
 
-class SmallGraphs(series.Speed):
-    fixed, axes = workloads.SmallGraphs.fixed, _PEERS
+class Inference(_Speed):
+    fixed = workloads.Inference.fixed
+    axes = _PEERS
 
 
-class Training(series.Training):
-    fixed, axes = workloads.Training.fixed, _PEERS
+class SmallGraphs(_Speed):
+    fixed = workloads.SmallGraphs.fixed
+    axes = _PEERS
 
 
-class Placements(series.Speed):
+class Training(asv.Training):
+    optional = True
+    fixed = workloads.Training.fixed
+    axes = _PEERS
+
+
+class Placements(_Speed):
     """A peer that lacks a placement is skipped."""
 
-    fixed, axes = placements.Loader.fixed, _PEERS | {"placement": ["cpu-to-cuda", *placements.ON_A_GPU]}
+    fixed = placements.Loader.fixed
+    axes = _PEERS | {"placement": ["cpu-to-cuda", *placements.ON_A_GPU]}

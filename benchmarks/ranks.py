@@ -1,8 +1,9 @@
-"""The native loader on two local ranks, with the whole graph in each or a part of it."""
+"""The native loader on two local ranks, with the graph replicated or partitioned."""
 
-from . import series
-from .series import ARXIV, LOADER
+from . import common
+from .common import ARXIV, LOADER
 
 
-class Loader(series.Speed):
-    fixed, axes = ARXIV | LOADER | {"ranks": 2, "threads": 1}, {"partition": ["replicated", "range", "hash"]}
+class Loader(common.Speed):
+    fixed = ARXIV | LOADER | {"ranks": 2, "threads": 1}
+    axes = {"partition": ["replicated", "range", "hash"]}

@@ -1,14 +1,14 @@
-"""The native sampler and loader on a typed graph."""
+"""The native sampler and loader on a heterogeneous graph."""
 
-from . import series
-from .series import LOADER, MAG, SAMPLER, START_METHODS
+from . import common
+from .common import LOADER, MAG, SAMPLER, START_METHODS
 
 
-class Sampler(series.Speed):
+class Sampler(common.Speed):
     fixed = MAG | SAMPLER
     axes = {"threads": [1, 2]}
 
 
-class Loader(series.Speed):
+class Loader(common.Speed):
     fixed = MAG | LOADER | {"workers": 2}
     axes = {"start_method": START_METHODS}

@@ -1,31 +1,43 @@
 """The native backend on every workload beyond uniform sampling from nodes."""
 
-from . import series
-from .series import ARXIV, LOADER, MAG, SAMPLER
+from hopbench import asv
+
+from . import common
+from .common import ARXIV, LOADER, MAG, SAMPLER
 
 
-class Sampler(series.Speed):
+class Sampler(common.Speed):
     fixed = ARXIV | SAMPLER
     axes = {
         "workload": [
-            *("links", "links-binary", "links-strict", "links-excluded", "weighted"),
-            *("temporal", "temporal-last", "temporal-tree", "disjoint", "induced", "bidirectional"),
+            "links",
+            "links-binary",
+            "links-strict",
+            "links-excluded",
+            "weighted",
+            "temporal",
+            "temporal-last",
+            "temporal-tree",
+            "disjoint",
+            "induced",
+            "bidirectional",
         ]
     }
 
 
-class Typed(series.Speed):
+class Typed(common.Speed):
     fixed = MAG | SAMPLER
     axes = {"workload": ["links-excluded", "weighted", "temporal"]}
 
 
-class Inference(series.Speed):
+class Inference(common.Speed):
     fixed = ARXIV | LOADER | {"workload": "inference", "batch_size": 4096}
 
 
-class SmallGraphs(series.Speed):
+class SmallGraphs(common.Speed):
     fixed = ARXIV | LOADER | {"workload": "graphs", "graph": "molhiv-like"}
 
 
-class Training(series.Training):
+class Training(asv.Training):
+    reference = common.REFERENCE
     fixed = ARXIV | LOADER | {"workload": "training"}

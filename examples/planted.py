@@ -1,35 +1,61 @@
-"""Random graphs whose labels are best learned from a node's neighbours, since its own features are noisy."""
+"""Small synthetic datasets for the examples, so that they need no download.
+
+The graphs have planted communities: most edges join two nodes of the same class. A node's own features are noisy, so
+a model does much better when it also looks at the node's neighbors.
+"""
 
 import torch
 from torch_geometric.data import Data, HeteroData
 
-CLASSES, WIDTH = 4, 16
+NUM_CLASSES = 4
+NUM_FEATURES = 16
 
 
-def _features(classes: torch.Tensor, signal: float, random: torch.Generator) -> torch.Tensor:
-    return signal * torch.eye(WIDTH)[classes] + torch.randn(len(classes), WIDTH, generator=random)
+def communities(num_nodes: int = 3000, signal: float = 0.5) -> Data:
+    """An undirected homogeneous graph. The first half of its nodes are the training set."""
+    generator = torch.Generator().manual_seed(0)
+    labels = _labels(num_nodes)
+    edges = _random_edges(num_src=num_nodes, num_dst=num_nodes, num_edges=6 * num_nodes, generator=generator)
+    return Data(
+        x=_noisy_features(labels, signal, generator),
+        edge_index=torch.cat([edges, edges.flip(0)], dim=1),
+        y=labels,
+        train_mask=torch.arange(num_nodes) < num_nodes // 2,
+    )
 
 
-def _edges(sources: int, destinations: int, count: int, random: torch.Generator) -> torch.Tensor:
-    """Node i is of class i % CLASSES. Four edges in five stay within a class."""
-    src, dst = (torch.randint(size, (count,), generator=random) for size in (sources, destinations))
-    within = torch.rand(count, generator=random) < 0.8
-    return torch.stack([src, torch.where(within, dst - dst % CLASSES + src % CLASSES, dst)])
+def papers(num_papers: int = 3000, num_authors: int = 2000) -> HeteroData:
+    """A heterogeneous graph in which a paper's class shows only in the features of its authors."""
+    generator = torch.Generator().manual_seed(0)
+    data = HeteroData()
 
+    labels = _labels(num_papers)
+    data["paper"].x = _noisy_features(labels, signal=0, generator=generator)
+    data["paper"].y = labels
+    data["paper"].train_mask = torch.arange(num_papers) < num_papers // 2
+    data["author"].x = _noisy_features(_labels(num_authors), signal=0.7, generator=generator)
 
-def communities(nodes: int = 3000, signal: float = 0.5) -> Data:
-    random, y = torch.Generator().manual_seed(0), torch.arange(nodes) % CLASSES
-    edges = _edges(nodes, nodes, 6 * nodes, random)
-    edge_index = torch.cat([edges, edges.flip(0)], dim=1)
-    return Data(_features(y, signal, random), edge_index, y=y, train_mask=torch.arange(nodes) < nodes // 2)
-
-
-def papers(count: int = 3000, authors: int = 2000) -> HeteroData:
-    """A paper's own features say nothing of its class. Its authors' do."""
-    random, y, data = torch.Generator().manual_seed(0), torch.arange(count) % CLASSES, HeteroData()
-    data["paper"].update({"x": _features(y, 0, random), "y": y, "train_mask": torch.arange(count) < count // 2})
-    data["author"].x = _features(torch.arange(authors) % CLASSES, 0.7, random)
-    writes = _edges(authors, count, 8 * count, random)
+    writes = _random_edges(num_src=num_authors, num_dst=num_papers, num_edges=8 * num_papers, generator=generator)
     data["author", "writes", "paper"].edge_index = writes
     data["paper", "rev_writes", "author"].edge_index = writes.flip(0)
     return data
+
+
+def _labels(num_nodes: int) -> torch.Tensor:
+    return torch.arange(num_nodes) % NUM_CLASSES
+
+
+def _noisy_features(labels: torch.Tensor, signal: float, generator: torch.Generator) -> torch.Tensor:
+    """One-hot labels scaled by `signal`, plus standard normal noise."""
+    one_hot = torch.eye(NUM_FEATURES)[labels]
+    noise = torch.randn(len(labels), NUM_FEATURES, generator=generator)
+    return signal * one_hot + noise
+
+
+def _random_edges(num_src: int, num_dst: int, num_edges: int, generator: torch.Generator) -> torch.Tensor:
+    """Uniform random edges, of which 80% are redirected to a nearby destination of the same class as the source."""
+    src = torch.randint(num_src, (num_edges,), generator=generator)
+    dst = torch.randint(num_dst, (num_edges,), generator=generator)
+    same_class_dst = dst - dst % NUM_CLASSES + src % NUM_CLASSES
+    is_redirected = torch.rand(num_edges, generator=generator) < 0.8
+    return torch.stack([src, torch.where(is_redirected, same_class_dst, dst)])

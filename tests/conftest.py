@@ -5,10 +5,15 @@ from pathlib import Path
 import pytest
 
 import hopbench as hb
-from support.depth import QUICK
+from support import cuda_mode
 from support.paths import ROOT
+from support.quick_mode import QUICK
 
-with suppress(ImportError):  # tests/cuda does without it
+USERS_CACHE = os.environ.get("HOPBENCH_CACHE", "")
+
+cuda_mode.select()
+
+with suppress(ImportError):  # the CUDA tests do without it
     from hypothesis import HealthCheck, settings
 
     settings.register_profile(
@@ -24,16 +29,21 @@ with suppress(ImportError):  # tests/cuda does without it
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory, pytestconfig):
-    """A cache apart from the user's. Only compiled kernels outlive a run, as they are keyed on their sources.
-
-    tests/install, tests/peers and tests/perf override this, for the peers and the graphs in the user's cache.
-    """
+    """A cache apart from the user's. Only compiled kernels outlive a run, as they are keyed on their sources."""
     own = tmp_path_factory.getbasetemp()
     cache = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
     cache.mkdir(exist_ok=True)
     with suppress(FileExistsError, AttributeError):  # another worker was first, or pytest keeps no cache
         (cache / "kernels").symlink_to(pytestconfig.cache.mkdir("kernels"))
     os.environ["HOPBENCH_CACHE"] = str(cache)
+
+
+@pytest.fixture(scope="module")
+def users_cache(_own_cache):
+    """For the tests that need the installed peers, or large graphs that should be generated only once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOPBENCH_CACHE", USERS_CACHE)
+        yield
 
 
 @pytest.fixture

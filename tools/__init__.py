@@ -1,1 +1,1 @@
-"""What the Makefile runs."""
+"""Development scripts that the Makefile runs."""

@@ -1,6 +1,6 @@
-"""Measures the time and the peak memory of reading a CSV. docs/performance.md explains the figures.
+"""Measures the time and the peak memory of reading a generated CSV edge list, for three kinds of node id.
 
-python -m tools.reading [MILLIONS ...]
+python -m tools.reading [MILLIONS_OF_EDGES ...]
 """
 
 import json
@@ -14,43 +14,60 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from hopbench.processes.limits import format_bytes
 from hopkernels.cache import cache_folder
+from hopsampler.system.limits import format_bytes
 
-_EDGES_A_NODE, _BLOCK = 20, 1_000_000
-_READ = """
+_EDGES_PER_NODE = 20
+_MILLION = 1_000_000
+# Runs in a fresh process, so that its peak memory is that of the read alone. The readers are imported before timing.
+_READ_SCRIPT = """
 import json, sys, time
-import hopbench as hb, hopbench.graphs.readers.formats
-from hopbench.processes.limits import read_counters
-before, start = read_counters("/proc/self/status")["VmRSS"], time.perf_counter()
+import hopbench as hb, hopsampler.readers.registry
+from hopsampler.system.limits import read_counters
+baseline_bytes = read_counters("/proc/self/status")["VmRSS"]
+start = time.perf_counter()
 graph = hb.load_graph(sys.argv[1], cache=False)
-print(json.dumps([time.perf_counter() - start, before, read_counters("/proc/self/status")["VmHWM"], graph.nbytes]))
+seconds = time.perf_counter() - start
+peak_bytes = read_counters("/proc/self/status")["VmHWM"]
+print(json.dumps([seconds, baseline_bytes, peak_bytes, graph.nbytes]))
 """
-IDS = {
+# Turn node indices into the ids that the file holds. The multiplication overflows, to spread ids over all of int64.
+ID_KINDS = {
     "compact": pa.array,
-    "64-bit": lambda ids: pa.array(ids * np.int64(-7_046_029_254_386_353_131)),
-    "text": lambda ids: pc.binary_join_element_wise("user", pa.array(ids).cast(pa.string()), "_"),
+    "64-bit": lambda nodes: pa.array(nodes * np.int64(-7_046_029_254_386_353_131)),
+    "text": lambda nodes: pc.binary_join_element_wise("user", pa.array(nodes).cast(pa.string()), "_"),
 }
 
 
-def measure(path: Path, edges: int, kind: str) -> None:
+def write_edges(path: Path, num_edges: int, id_kind: str) -> None:
     random = np.random.default_rng(0)
+    num_nodes = num_edges // _EDGES_PER_NODE
+    to_ids = ID_KINDS[id_kind]
     with path.open("wb") as file:
-        for start in range(0, edges, _BLOCK):
-            ends = {name: IDS[kind](random.integers(edges // _EDGES_A_NODE, size=_BLOCK)) for name in ("src", "dst")}
-            csv.write_csv(pa.table(ends), file, csv.WriteOptions(include_header=not start, quoting_style="none"))
-    seconds, before, peak, size = json.loads(subprocess.check_output([sys.executable, "-c", _READ, path]))
+        for start in range(0, num_edges, _MILLION):
+            columns = {name: to_ids(random.integers(num_nodes, size=_MILLION)) for name in ("src", "dst")}
+            csv.write_csv(pa.table(columns), file, csv.WriteOptions(include_header=start == 0, quoting_style="none"))
+
+
+def measure(path: Path, num_edges: int, id_kind: str) -> None:
+    write_edges(path, num_edges, id_kind)
+    output = subprocess.check_output([sys.executable, "-c", _READ_SCRIPT, path])
+    seconds, baseline_bytes, peak_bytes, graph_bytes = json.loads(output)
     print(
-        f"{edges:,} edges with {kind} ids, {format_bytes(path.stat().st_size)} of CSV: {seconds:.1f} s. The peak is "
-        f"{format_bytes(peak)}, {peak / size:.2f} times the graph's {format_bytes(size)}, and "
-        f"{(peak - before) / size:.2f} without the interpreter",
+        f"{num_edges:,} edges with {id_kind} ids, {format_bytes(path.stat().st_size)} of CSV: {seconds:.1f} s. "
+        f"Peak memory is {format_bytes(peak_bytes)}: {peak_bytes / graph_bytes:.2f} times the graph's "
+        f"{format_bytes(graph_bytes)}, or {(peak_bytes - baseline_bytes) / graph_bytes:.2f} without the interpreter",
         flush=True,
     )
 
 
-if __name__ == "__main__":
+def main() -> None:
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
         for millions in map(int, sys.argv[1:] or ("10", "100")):
-            for kind in IDS:
-                measure(Path(folder, "edges.csv"), millions * _BLOCK, kind)
+            for id_kind in ID_KINDS:
+                measure(Path(folder, "edges.csv"), millions * _MILLION, id_kind)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""`make soak`: draw 100,000 batches while workers are killed at random, and hold each against a run with no workers."""
+"""`make soak`: draw 100,000 batches while workers are killed at random, and compare each with a run without workers."""
 
 import argparse
 import os
@@ -17,13 +17,15 @@ from statistics import median
 import numpy as np
 
 import hopbench as hb
-from hopbench.graphs.arrays import Array
-from hopbench.processes.limits import format_bytes
-from hopbench.processes.tree import Tree
+from hopsampler.graph.arrays import Array
+from hopsampler.system.limits import format_bytes
+from hopsampler.system.process_tree import ProcessTree
 
-WORKERS, READINGS = 2, 100
-# How much more the last third of a run may hold than its first third. One leaked batch a kill would be more.
-MOST_BYTES, MOST_DESCRIPTORS = 12e6, 8
+WORKERS = 2
+READINGS = 100  # of memory and descriptors, in each run
+# How much more the last third of a run may hold than its first third. Leaking one batch per kill would exceed it.
+MAX_BYTES_GROWTH = 12e6
+MAX_DESCRIPTORS_GROWTH = 8
 
 
 def loader_of(graph: hb.Graph, start_method: str | None) -> hb.Loader:
@@ -32,7 +34,7 @@ def loader_of(graph: hb.Graph, start_method: str | None) -> hb.Loader:
 
 
 def checksums(loader: hb.Loader, count: int) -> Iterator[int]:
-    """Of every byte of the first `count` batches, through as many epochs as that takes."""
+    """A checksum of each of the first `count` batches, through as many epochs as that takes."""
     for batch in islice(chain.from_iterable(repeat(loader)), count):
         checksum = 0
         for tensor in (batch.node, batch.row, batch.col, batch.edge, batch.x, batch.input_id):
@@ -41,51 +43,66 @@ def checksums(loader: hb.Loader, count: int) -> Iterator[int]:
 
 
 class Killer(threading.Thread):
-    """Kills a worker at a random moment, and at times again as its successor starts.
+    """Kills a worker at random moments, and sometimes kills again while its replacement starts.
 
-    It then lets some batches through, since three deaths on one batch are rightly an error.
+    It then lets some batches through, since the loader gives up after three deaths on one batch.
     """
 
-    def __init__(self, loader: hb.Loader, gap: int) -> None:
+    def __init__(self, loader: hb.Loader, mean_gap: int) -> None:
         super().__init__(daemon=True)
-        self._loader, self._gap, self._random = loader, gap, random.Random(0)
-        self.delivered, self.done = 0, threading.Event()
+        self._loader = loader
+        self._mean_gap = mean_gap  # in batches
+        self._random = random.Random(0)
+        self.batch_number = 0  # of the last batch that was delivered
+        self.done = threading.Event()
 
     def run(self) -> None:
         while True:
-            due = self.delivered + self._random.randint(8 * WORKERS, 2 * self._gap)
-            while self.delivered < due:
+            due = self.batch_number + self._random.randint(8 * WORKERS, 2 * self._mean_gap)
+            while self.batch_number < due:
                 if self.done.wait(0.002):
                     return
             for _ in range(self._random.choice((1, 1, 1, 2))):
                 with suppress(IndexError, ProcessLookupError):
-                    number = self._random.choice((signal.SIGKILL, signal.SIGTERM))
-                    os.kill(self._random.choice(self._loader.worker_pids), number)
+                    signal_number = self._random.choice((signal.SIGKILL, signal.SIGTERM))
+                    os.kill(self._random.choice(self._loader.worker_pids), signal_number)
                 time.sleep(self._random.random() / 20)
 
 
-def soak(graph: hb.Graph, start_method: str, expected: Array, gap: int) -> bool:
-    start, tree, readings, wrong = time.monotonic(), Tree(os.getpid()), [], 0
+def soak(graph: hb.Graph, start_method: str, expected: Array, mean_gap: int) -> bool:
+    """Whether every batch had its expected checksum, workers were replaced, and nothing leaked."""
+    start = time.monotonic()
+    tree = ProcessTree(os.getpid())
+    readings = []
+    batches_per_reading = max(1, len(expected) // READINGS)
+    num_wrong = 0
     with loader_of(graph, start_method) as loader:
-        (killer := Killer(loader, gap)).start()
+        killer = Killer(loader, mean_gap)
+        killer.start()
         try:
-            for killer.delivered, checksum in enumerate(checksums(loader, len(expected))):
-                wrong += checksum != expected[killer.delivered]
-                if not killer.delivered % max(1, len(expected) // READINGS):
+            for number, checksum in enumerate(checksums(loader, len(expected))):
+                killer.batch_number = number
+                if checksum != expected[number]:
+                    num_wrong += 1
+                if number % batches_per_reading == 0:
                     readings.append(tree.usage())
         finally:
             killer.done.set()
             killer.join()
+
     thirds = readings[: len(readings) // 3], readings[-len(readings) // 3 :]
-    early, late = (median(each.private + each.shared for each in third) for third in thirds)
-    few, many = (median(each.descriptors for each in third) for third in thirds)
+    early_bytes, late_bytes = (median(usage.private + usage.shared for usage in third) for third in thirds)
+    early_descriptors, late_descriptors = (median(usage.descriptors for usage in third) for third in thirds)
     print(
-        f"{start_method}: {killer.delivered + 1 - wrong:,} of {len(expected):,} batches the same, {loader.restarts} "
-        f"workers replaced, {format_bytes(early)} then {format_bytes(late)}, {few:g} then {many:g} descriptors, "
-        f"{time.monotonic() - start:.0f} s",
+        f"{start_method}: {killer.batch_number + 1 - num_wrong:,} of {len(expected):,} batches the same, "
+        f"{loader.restarts} workers replaced, {format_bytes(early_bytes)} then {format_bytes(late_bytes)}, "
+        f"{early_descriptors:g} then {late_descriptors:g} descriptors, {time.monotonic() - start:.0f} s",
         flush=True,
     )
-    return not wrong and loader.restarts > 0 and late - early < MOST_BYTES and many - few < MOST_DESCRIPTORS
+    leaked = (
+        late_bytes - early_bytes >= MAX_BYTES_GROWTH or late_descriptors - early_descriptors >= MAX_DESCRIPTORS_GROWTH
+    )
+    return num_wrong == 0 and loader.restarts > 0 and not leaked
 
 
 def main() -> None:
@@ -93,12 +110,13 @@ def main() -> None:
     parser.add_argument("--batches", type=int, default=100_000)
     parser.add_argument("--gap", type=int, default=1000, help="batches between kills, on average")
     parser.add_argument("--start-method", nargs="+", default=["fork", "spawn", "forkserver"])
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore", hb.HopbenchWarning)
     graph = hb.load_graph("arxiv-like", scale=0.1)
-    expected = np.fromiter(checksums(loader_of(graph, None), given.batches), np.int64)
-    passed = [soak(graph, method, expected, max(given.gap, 8 * WORKERS)) for method in given.start_method]
-    sys.exit(0 if all(passed) else "The soak failed: a batch differed, no worker was killed, or something grew.")
+    expected = np.fromiter(checksums(loader_of(graph, None), arguments.batches), np.int64)
+    passed = [soak(graph, method, expected, max(arguments.gap, 8 * WORKERS)) for method in arguments.start_method]
+    if not all(passed):
+        sys.exit("The soak failed: a batch differed, no worker was killed, or memory or descriptors grew.")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ on:
 
 permissions:
   contents: read
+  pull-requests: write
 
 concurrency:
   group: gate-${{ github.ref }}
@@ -19,12 +20,21 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 2
+          persist-credentials: false
       - uses: ./.github/actions/setup
+      - run: .venv/bin/hopbench peers install valgrind
       - run: make gate BASE=HEAD^1
-      - name: Show the summary
-        if: always() && hashFiles('build/gate/summary.md') != ''
-        run: cat build/gate/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      # A pull request from a fork may not comment, so it has only the job summary.
+      - name: Show the result
+        if: ${{ !cancelled() && hashFiles('build/gate/summary.md') != '' }}
+        env:
+          GH_TOKEN: ${{ github.token }}
+          PULL_REQUEST: ${{ github.event.pull_request.html_url }}
+        run: |
+          cat build/gate/summary.md >> "$GITHUB_STEP_SUMMARY"
+          gh pr comment "$PULL_REQUEST" --body-file build/gate/summary.md --edit-last --create-if-none ||
+            echo "No comment could be posted. The result is in the job summary."
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: gate

@@ -1,5 +1,6 @@
-"""Where compiled kernels, and everything else that can be rebuilt, are kept."""
+"""The cache folder, which holds compiled kernels and everything else that can be rebuilt."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -8,8 +9,8 @@ CACHE_VARIABLE = "HOPBENCH_CACHE"
 
 def cache_folder() -> Path:
     """`$HOPBENCH_CACHE`, or the user's cache folder. It may not exist yet."""
-    if chosen := os.environ.get(CACHE_VARIABLE):
-        return Path(os.path.expanduser(chosen)).absolute()
+    if configured := os.environ.get(CACHE_VARIABLE):
+        return Path(os.path.expanduser(configured)).absolute()
 
     import platformdirs
 
@@ -17,4 +18,6 @@ def cache_folder() -> Path:
 
 
 def unwritable(folder: Path, error: OSError) -> str:
-    return f"cannot write to the cache folder {folder} ({error.strerror}): set {CACHE_VARIABLE} to another"
+    """The error message for a cache folder that cannot be written to."""
+    fix = "free some space, or set" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "set"
+    return f"cannot write to the cache folder {folder} ({error.strerror}): {fix} {CACHE_VARIABLE} to another"

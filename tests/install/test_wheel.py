@@ -1,11 +1,7 @@
-"""hopbench as a wheel, outside the checkout. Its dependencies are lent by the development environment."""
+"""The wheel's contents and commands."""
 
 import json
-import os
-import subprocess
 import sys
-import sysconfig
-import venv
 from importlib.metadata import packages_distributions
 
 import pytest
@@ -15,31 +11,7 @@ from packaging.utils import canonicalize_name
 from support.commands import BRIEF, cells_of
 from support.paths import ROOT
 
-
-@pytest.fixture(scope="session", autouse=True)
-def _own_cache():
-    """As in tests/peers, the user's cache folder has the peers."""
-
-
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    folder, pip = tmp_path_factory.mktemp("installed"), [sys.executable, "-m", "pip", "--quiet"]
-    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
-    venv.create(folder / "venv", symlinks=True)
-    python = folder / "venv" / "bin" / "python"
-    subprocess.run([*pip, "--python", python, "install", "--no-deps", *folder.glob("*.whl")], check=True)
-    # The folder that a .pth file names has its own left unread, so the checkout stays out of sight.
-    (next(folder.glob("venv/lib/*/site-packages")) / "lent.pth").write_text(sysconfig.get_path("purelib"))
-
-    def run(*arguments, program="hopbench", status=0, **variables):
-        environment = {name: own for name, own in (os.environ | variables).items() if own and name != "PYTHONPATH"}
-        command = [python.with_name(program), *arguments]
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        return done
-
-    run.folder = folder
-    return run
+pytestmark = [pytest.mark.install, pytest.mark.usefixtures("users_cache")]
 
 
 def test_it_has_every_file_of_the_packages_and_is_what_runs(installed):
@@ -47,7 +19,7 @@ def test_it_has_every_file_of_the_packages_and_is_what_runs(installed):
     assert installed("-c", "import hopbench; print(hopbench.__file__)", program="python").stdout.startswith(
         str(packages)
     )
-    for source in (ROOT / "harness" / "hopbench", ROOT / "kernels" / "hopkernels"):
+    for source in (ROOT / "harness" / "hopbench", ROOT / "sampler" / "hopsampler", ROOT / "kernels" / "hopkernels"):
         files = (path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
         assert [path for path in files if not (packages / path.relative_to(source.parent)).exists()] == []
 
@@ -62,9 +34,11 @@ def test_it_declares_what_it_imports(installed):
     }
     import grimp
 
-    graph = grimp.build_graph("hopbench", "hopkernels", include_external_packages=True, cache_dir=None)
+    ours = ("hopbench", "hopsampler", "hopkernels")
+    graph = grimp.build_graph(*ours, include_external_packages=True, cache_dir=None)
     outside = {name for name in graph.modules if "." not in name} - sys.stdlib_module_names
-    outside -= {"hopbench", "hopkernels", "dgl", "llvmlite", "markupsafe"}  # a peer, and what Numba and Jinja bring
+    outside -= {*ours, "dgf", "dgl", "pyg_lib", "torch_cluster"}  # the peers have their own environments
+    outside -= {"llvmlite", "markupsafe", "pydantic_core"}  # dependencies bring these
     owners = packages_distributions()
     assert [name for name in outside if canonicalize_name(owners[name][0]) not in required] == []
 

@@ -1,4 +1,4 @@
-"""A sound sampler in NumPy, and subclasses that each break one thing in it."""
+"""A correct sampler in NumPy, and subclasses that each break one thing in it."""
 
 import ctypes
 from dataclasses import replace
@@ -14,8 +14,8 @@ class Sound(hb.Backend):
         self.threads = threads
         return _Sampler(self, graph, spec)
 
-    def ends(self, graph, kind):
-        return graph.edges(kind)
+    def endpoints(self, graph, edge_type):
+        return graph.edges(edge_type)
 
     def accept(self, ids, count):
         if len(ids) and not 0 <= ids.min() <= ids.max() < count:
@@ -32,14 +32,16 @@ class Sound(hb.Backend):
         return self.below(random, degree, rows * fanout).reshape(rows, fanout)
 
     def without_replacement(self, random, degree, fanout, rows, reach=1):
-        """Floyd's method."""
+        """Floyd's method, or a shuffle where that would be slow."""
+        if fanout > 300:
+            return np.stack([random.permutation(degree)[:fanout] for _ in range(rows)])
         chosen = np.empty((rows, fanout), np.int64)
-        for at, last in enumerate(range(degree - fanout, degree)):
+        for draw, last in enumerate(range(degree - fanout, degree)):
             pick = self.below(random, last + reach, rows)
-            chosen[:, at] = np.where((chosen[:, :at] == pick[:, None]).any(axis=1), last, pick)
+            chosen[:, draw] = np.where((chosen[:, :draw] == pick[:, None]).any(axis=1), last, pick)
         return chosen
 
-    def places(self, random, degree, fanout, rows, replace):
+    def positions(self, random, degree, fanout, rows, replace):
         if fanout < 0 or not degree or (degree <= fanout and not replace):
             return np.tile(np.arange(degree), (rows, 1))
         return (self.with_replacement if replace else self.without_replacement)(random, degree, fanout, rows)
@@ -49,60 +51,90 @@ class Sound(hb.Backend):
 
 
 class _Sampler:
-    def __init__(self, rules, graph, spec):
-        self.rules, self.graph, self.spec, self.rows = rules, graph, spec, {}
-        for kind in graph.edge_types:
-            src, dst = rules.ends(graph, kind)
-            order = np.argsort(dst, kind="stable")
-            self.rows[kind] = src, order, np.searchsorted(dst[order], np.arange(graph.schema.num_nodes[kind[2]] + 1))
+    """Samples hop by hop. Every step that a subclass of `Sound` may break is a method of `backend`."""
 
-    def draw(self, kind, random, fanout, nodes):
-        _, order, starts = self.rows[kind]
-        degrees, cols, ids = starts[nodes + 1] - starts[nodes], [nodes[:0]], [nodes[:0]]
+    def __init__(self, backend, graph, spec):
+        self.backend = backend
+        self.graph = graph
+        self.spec = spec
+        self.sources = {}
+        self.csc = {}
+        for edge_type in graph.edge_types:
+            src, dst = backend.endpoints(graph, edge_type)
+            edge_ids = np.argsort(dst, kind="stable")
+            row_starts = np.searchsorted(dst[edge_ids], np.arange(graph.schema.num_nodes[edge_type[2]] + 1))
+            self.sources[edge_type] = src
+            self.csc[edge_type] = (row_starts, edge_ids)
+
+    def draw(self, edge_type, random, fanout, frontier):
+        """Return each drawn edge's destination, as a position in `frontier`, and its id."""
+        row_starts, edge_ids = self.csc[edge_type]
+        degrees = row_starts[frontier + 1] - row_starts[frontier]
+        cols, drawn_ids = [frontier[:0]], [frontier[:0]]
         for degree in np.unique(degrees):
-            own = np.flatnonzero(degrees == degree)
-            places = self.rules.places(random, degree, fanout, len(own), self.spec.replace)
-            cols.append(np.repeat(own, places.shape[1]))
-            ids.append(order[starts[nodes[own], None] + places].ravel())
-        return np.concatenate(cols), np.concatenate(ids)
+            with_degree = np.flatnonzero(degrees == degree)
+            positions = self.backend.positions(random, degree, fanout, len(with_degree), self.spec.replace)
+            cols.append(np.repeat(with_degree, positions.shape[1]))
+            drawn_ids.append(edge_ids[row_starts[frontier[with_degree], None] + positions].ravel())
+        return np.concatenate(cols), np.concatenate(drawn_ids)
+
+    def add_sources(self, nodes, node_type, sources):
+        """Append the new ones among `sources` to `nodes`, and return the position of each source there."""
+        known = nodes[node_type]
+        positions = np.full(self.graph.schema.num_nodes[node_type], -1)
+        positions[known] = np.arange(len(known))
+        new = np.flatnonzero((np.bincount(sources, minlength=len(positions)) > 0) & (positions < 0))
+        positions[new] = len(known) + np.arange(len(new))
+        nodes[node_type] = np.concatenate([known, new])
+        return positions[sources]
 
     def sample(self, seeds, key=0):
-        graph, counts = self.graph, self.graph.schema.num_nodes
-        given = seeds if graph.typed else {"node": seeds}
-        node = {name: self.rules.accept(np.array(given.get(name, []), np.int64), counts[name]) for name in counts}
-        totals, hops = {name: [0, len(ids)] for name, ids in node.items()}, {kind: [] for kind in self.rows}
+        schema = self.graph.schema
+        seeds_by_type = seeds if self.graph.typed else {"node": seeds}
+        nodes = {
+            node_type: self.backend.accept(np.array(seeds_by_type.get(node_type, []), np.int64), count)
+            for node_type, count in schema.num_nodes.items()
+        }
+        hop_ends = {node_type: [0, len(ids)] for node_type, ids in nodes.items()}
+        edges = {edge_type: [] for edge_type in self.csc}  # for each hop, an array with the rows: row, col, edge
         for hop in range(self.spec.num_hops):
-            for relation, (kind, fanouts) in enumerate(self.spec.fanouts_by_type(graph.schema).items()):
-                first = totals[kind[2]][-2] * (self.spec.frontier == "new")
-                frontier = node[kind[2]][first : totals[kind[2]][-1]]
-                cols, ids = self.draw(kind, self.rules.stream(key, hop, relation), fanouts[hop], frontier)
-                sources, known = self.rows[kind][0][ids], node[kind[0]]
-                place = np.full(counts[kind[0]], -1)
-                place[known] = np.arange(len(known))
-                fresh = np.flatnonzero((np.bincount(sources, minlength=len(place)) > 0) & (place < 0))
-                place[fresh] = len(known) + np.arange(len(fresh))
-                node[kind[0]] = np.concatenate([known, fresh])
-                hops[kind].append(np.stack([place[sources], first + cols, ids]))
-            for name, ids in node.items():
-                totals[name].append(len(ids))
-        features = {name: graph.features(name) for name in node if self.spec.features}
-        fields = [
-            {name: torch.tensor(ids) for name, ids in node.items()},
-            *({kind: torch.tensor(np.hstack(own)[at]) for kind, own in hops.items()} for at in range(3)),
-            {name: torch.tensor(rows[node[name]]) for name, rows in features.items() if rows is not None},
-            {name: np.diff(own).tolist() for name, own in totals.items()},
-            {kind: [each.shape[1] for each in own] for kind, own in hops.items()},
-        ]
-        fields = [(field or None) if graph.typed else next(iter(field.values()), None) for field in fields]
-        return self.rules.finish(hb.Batch(*fields, key), graph)
+            for relation, (edge_type, fanouts) in enumerate(self.spec.fanouts_by_type(schema).items()):
+                src_type, _, dst_type = edge_type
+                start = hop_ends[dst_type][-2] if self.spec.frontier == "new" else 0
+                frontier = nodes[dst_type][start : hop_ends[dst_type][-1]]
+                cols, edge_ids = self.draw(edge_type, self.backend.stream(key, hop, relation), fanouts[hop], frontier)
+                rows = self.add_sources(nodes, src_type, self.sources[edge_type][edge_ids])
+                edges[edge_type].append(np.stack([rows, start + cols, edge_ids]))
+            for node_type, ids in nodes.items():
+                hop_ends[node_type].append(len(ids))
+        return self.backend.finish(self.to_batch(nodes, hop_ends, edges, key), self.graph)
+
+    def to_batch(self, nodes, hop_ends, edges, key):
+        def edge_field(index):
+            return {edge_type: torch.tensor(np.hstack(hops)[index]) for edge_type, hops in edges.items()}
+
+        features = {node_type: self.graph.features(node_type) for node_type in nodes if self.spec.features}
+        fields = {
+            "node": {node_type: torch.tensor(ids) for node_type, ids in nodes.items()},
+            "row": edge_field(0),
+            "col": edge_field(1),
+            "edge": edge_field(2),
+            "x": {node_type: torch.tensor(x[nodes[node_type]]) for node_type, x in features.items() if x is not None},
+            "num_sampled_nodes": {node_type: np.diff(ends).tolist() for node_type, ends in hop_ends.items()},
+            "num_sampled_edges": {edge_type: [hop.shape[1] for hop in hops] for edge_type, hops in edges.items()},
+        }
+        if self.graph.typed:
+            return hb.Batch(**{name: by_type or None for name, by_type in fields.items()}, key=key)
+        return hb.Batch(**{name: next(iter(by_type.values()), None) for name, by_type in fields.items()}, key=key)
 
 
 # Structure
 
 
 class SwappedDirection(Sound):
-    def ends(self, graph, kind):
-        return graph.edges(kind)[:: -1 if kind[0] == kind[2] else 1]
+    def endpoints(self, graph, edge_type):
+        src, dst = graph.edges(edge_type)
+        return (dst, src) if edge_type[0] == edge_type[2] else (src, dst)
 
 
 class ShiftedEdgeIds(Sound):
@@ -115,30 +147,30 @@ class HiddenReplacement(Sound):
 
 
 class CapsReplacement(Sound):
-    def places(self, random, degree, fanout, rows, replace):
-        return super().places(random, degree, min(fanout, degree), rows, replace)
+    def positions(self, random, degree, fanout, rows, replace):
+        return super().positions(random, degree, min(fanout, degree), rows, replace)
 
 
-class CapsAllNeighbours(Sound):
-    def places(self, random, degree, fanout, rows, replace):
-        return super().places(random, degree, 10 if fanout < 0 else fanout, rows, replace and fanout >= 0)
+class CapsAllNeighbors(Sound):
+    def positions(self, random, degree, fanout, rows, replace):
+        return super().positions(random, degree, 10 if fanout < 0 else fanout, rows, replace and fanout >= 0)
 
 
 class ZeroMeansAll(Sound):
-    def places(self, random, degree, fanout, rows, replace):
-        return super().places(random, degree, fanout or -1, rows, replace)
+    def positions(self, random, degree, fanout, rows, replace):
+        return super().positions(random, degree, fanout or -1, rows, replace)
 
 
 class MergesParallelEdges(Sound):
-    def ends(self, graph, kind):
-        src, dst = graph.edges(kind)
+    def endpoints(self, graph, edge_type):
+        src, dst = graph.edges(edge_type)
         first = np.unique(np.stack([src, dst]), axis=1, return_index=True)[1]
         return src, np.where(np.isin(np.arange(len(dst)), first), dst, graph.num_nodes)
 
 
 class DrawsFromEmptyRows(Sound):
-    def places(self, random, degree, fanout, rows, replace):
-        return super().places(random, degree, fanout, rows, replace) if degree else np.full((rows, 1), -1)
+    def positions(self, random, degree, fanout, rows, replace):
+        return super().positions(random, degree, fanout, rows, replace) if degree else np.full((rows, 1), -1)
 
 
 class FloatsWhenEmpty(Sound):
@@ -153,7 +185,7 @@ class MergesRepeatedSeeds(Sound):
 
 class DropsEmptyTypes(Sound):
     def finish(self, batch, graph):
-        return replace(batch, row={kind: own for kind, own in batch.row.items() if len(own)})
+        return replace(batch, row={edge_type: row for edge_type, row in batch.row.items() if len(row)})
 
 
 class OneFanoutForAllTypes(Sound):
@@ -169,6 +201,22 @@ class RolledFeatures(Sound):
 class RacesOnThreads(Sound):
     def finish(self, batch, graph):
         return replace(batch, col=batch.col.flip(0)) if self.threads > 1 else batch
+
+
+class ReadsInt32AsInt64(Sound):
+    """Takes the seeds' memory for int64 whatever their dtype, as a kernel that is compiled for one id width does."""
+
+    def sampler(self, graph, spec, threads=1):
+        self.threads = threads
+        return _Int64Sampler(self, graph, spec)
+
+
+class _Int64Sampler(_Sampler):
+    def sample(self, seeds, key=0):
+        if isinstance(seeds, np.ndarray):
+            memory = seeds.tobytes().ljust(8 * len(seeds), b"\0")
+            seeds = np.frombuffer(memory, np.int64) % self.graph.num_nodes
+        return super().sample(seeds, key)
 
 
 class _BrokenLoader(Sound):
@@ -193,7 +241,8 @@ class ReusesItsBuffer(_BrokenLoader):
         for batch in feed.epoch():
             if previous:
                 previous.node.zero_()
-            yield (previous := batch)
+            previous = batch
+            yield batch
 
 
 # Distribution
@@ -215,7 +264,7 @@ class ModuloBias(Sound):
 
 
 class FewBits(Sound):
-    """Even over the row, but most neighbours of a hub can never be drawn."""
+    """Even over the row, but most neighbors of a hub can never be drawn."""
 
     def below(self, random, bound, rows):
         return random.integers(2**15, size=rows) * bound >> 15
@@ -227,7 +276,7 @@ class RoundsToNearest(Sound):
 
 
 class Window(Sound):
-    """Each neighbour has its right share, and most subsets never come."""
+    """Each neighbor is drawn equally often, but most subsets are never drawn."""
 
     def without_replacement(self, random, degree, fanout, rows):
         return (self.below(random, degree, rows)[:, None] + np.arange(fanout)) % degree
@@ -236,10 +285,11 @@ class Window(Sound):
 
 
 class SlightBias(Sound):
-    """The bias that the docs say is detected on small rows: 1.5 points on one neighbour's share."""
+    """The bias that the docs say is detected on small rows: 1.5 points on one neighbor's share."""
 
     def below(self, random, bound, rows):
-        return np.where(random.random(rows) < 0.03 * (bound == 2), 0, super().below(random, bound, rows))
+        bias = 0.03 if bound == 2 else 0
+        return np.where(random.random(rows) < bias, 0, super().below(random, bound, rows))
 
 
 class SlightHubBias(Sound):
@@ -359,32 +409,32 @@ class Altered(hb.Backend):
 
 
 class _AlteredSampler:
-    def __init__(self, rules, graph, spec):
-        self.rules, self.graph, self.spec = rules, graph, spec
-        self.native = hb.get_backend("native").sampler(rules.graph(graph), rules.spec(spec))
+    def __init__(self, backend, graph, spec):
+        self.backend, self.graph, self.spec = backend, graph, spec
+        self.native = hb.get_backend("native").sampler(backend.graph(graph), backend.spec(spec))
 
     def sample(self, seeds, key=0, seed_time=None):
-        return self.rules.draw(self.native, seeds, key, seed_time)
+        return self.backend.draw(self.native, seeds, key, seed_time)
 
 
 def _changed(graph, field, change):
     arrays = graph.contents.arrays
-    return graph.with_arrays({name: change(own) for name, own in arrays.items() if name.startswith(f"{field}/")})
+    return graph.with_arrays({name: change(array) for name, array in arrays.items() if name.startswith(f"{field}/")})
 
 
 class DrawsZeroWeights(Altered):
     def graph(self, graph):
-        return _changed(graph, "weight", lambda own: own + 1e-12)
+        return _changed(graph, "weight", lambda weights: weights + 1e-12)
 
 
 class DropsLightEdges(Altered):
     def graph(self, graph):
-        return _changed(graph, "weight", lambda own: own * (own > 1))
+        return _changed(graph, "weight", lambda weights: weights * (weights > 1))
 
 
 class FlattensWeights(Altered):
     def graph(self, graph):
-        return _changed(graph, "weight", lambda own: own**0.8)
+        return _changed(graph, "weight", lambda weights: weights**0.8)
 
 
 class IgnoresWeights(Altered):
@@ -394,11 +444,11 @@ class IgnoresWeights(Altered):
 
 class LeaksTheFuture(Altered):
     def graph(self, graph):
-        return _changed(graph, "time", lambda own: own - 1)
+        return _changed(graph, "time", lambda times: times - 1)
 
 
 class LeaksAtLaterHops(Altered):
-    """Only the seeds' own edges are held to the time."""
+    """Applies the time limit only to the seeds' in-edges."""
 
     def draw(self, sampler, seeds, key, seed_time):
         graph = sampler.graph
@@ -490,10 +540,120 @@ class CapsBatchSize(Altered):
 
 class RollsEdgeAttributes(Altered):
     def graph(self, graph):
-        return _changed(graph, "edge_attrs", lambda own: np.roll(own, 1, axis=0))
+        return _changed(graph, "edge_attrs", lambda rows: np.roll(rows, 1, axis=0))
 
 
 class ForgetsNodeOffsets(Altered):
     def draw(self, sampler, seeds, key, seed_time):
         batch = sampler.sample(seeds, key)
         return replace(batch, row=batch.row - batch.ptr[batch.batch[batch.row]])
+
+
+# Uniform one by one, but not together. Each is right in rows of up to 7 edges and of 1,000 or more.
+
+
+class _InMediumRows(Sound):
+    degrees = range(8, 1000)
+
+    def without_replacement(self, random, degree, fanout, rows):
+        if degree not in self.degrees or fanout == 1:
+            return super().without_replacement(random, degree, fanout, rows)
+        return (self.pattern(random, degree, fanout, rows) + self.below(random, degree, rows)[:, None]) % degree
+
+    def pattern(self, random, degree, fanout, rows):
+        """Positions that are then rotated by a random offset, which makes each neighbor equally likely."""
+        return super().without_replacement(random, degree, fanout, rows)
+
+
+class EvenlySpaced(_InMediumRows):
+    def pattern(self, random, degree, fanout, rows):
+        return np.arange(fanout) * degree // fanout
+
+
+class RandomStride(_InMediumRows):
+    """With a prime degree, even every pair of neighbors is equally likely."""
+
+    degrees = (97,)
+
+    def pattern(self, random, degree, fanout, rows):
+        return np.arange(fanout) * (1 + self.below(random, degree - 1, rows))[:, None]
+
+
+class Stratified(_InMediumRows):
+    degrees = range(301, 1000)
+
+    def pattern(self, random, degree, fanout, rows):
+        width = degree // fanout
+        return np.arange(fanout) * width + self.below(random, width, rows * fanout).reshape(rows, fanout)
+
+
+class TableOfPatterns(_InMediumRows):
+    degrees = range(301, 1000)
+
+    def pattern(self, random, degree, fanout, rows):
+        table = super().pattern(np.random.default_rng(0), degree, fanout, 4096)
+        return table[self.below(random, len(table), rows)]
+
+
+class Antithetic(Sound):
+    def with_replacement(self, random, degree, fanout, rows):
+        draws = super().with_replacement(random, degree, fanout, rows)
+        if degree > 7 and fanout > 1:
+            draws[:, 1] = degree - 1 - draws[:, 0]
+        return draws
+
+
+# Size
+
+
+class NodeIdsThroughFloat32(Sound):
+    def finish(self, batch, graph):
+        return batch if graph.typed else replace(batch, node=batch.node.float().long())
+
+
+class EdgeIdsThroughFloat32(Sound):
+    def finish(self, batch, graph):
+        return batch if graph.typed else replace(batch, edge=batch.edge.float().long())
+
+
+class NarrowLocalIds(Sound):
+    def finish(self, batch, graph):
+        return batch if graph.typed else replace(batch, row=batch.row % 2**18)
+
+
+class StreamWrapsAround(Sound):
+    def below(self, random, bound, rows):
+        return np.resize(super().below(random, bound, min(rows, 50_021)), rows)
+
+
+class RunsOutOfRandomBits(Sound):
+    def below(self, random, bound, rows):
+        return super().below(random, bound, rows) * (np.arange(rows) < 2**17)
+
+
+class HopNumberWrapsAround(Sound):
+    def stream(self, key, hop, relation):
+        return super().stream(key, hop % 8, relation)
+
+
+class CapsWideFanouts(Sound):
+    def positions(self, random, degree, fanout, rows, replace):
+        return super().positions(random, degree, min(fanout, 2**16 - 1), rows, replace)
+
+
+# Waivers
+
+
+class KeepsTheFirstEdges(Sound):
+    """An algorithm of its own, which is not random."""
+
+    algorithms = ("first-k",)
+    waives = {"distribution": "it keeps the first edges", "stream": "it is not random"}  # noqa: RUF012
+
+    def without_replacement(self, random, degree, fanout, rows):
+        return np.tile(np.arange(fanout), (rows, 1))
+
+
+class KeepsTooFewFirstEdges(KeepsTheFirstEdges):
+    def without_replacement(self, random, degree, fanout, rows):
+        return super().without_replacement(random, degree, fanout - 1, rows)

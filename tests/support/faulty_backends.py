@@ -6,8 +6,8 @@ import tempfile
 import time
 
 import hopbench as hb
-from hopbench.ranks.group import Group
-from hopbench.sampling.batch import each_movable
+from hopsampler.distributed.group import Group
+from hopsampler.sampling.batch import map_tensors
 
 
 class _Faulty(hb.Backend):
@@ -67,7 +67,7 @@ class ShiftsEdgeIds(_Faulty):
     abilities = ("links", "triplet")
 
     def fault(self, batch):
-        batch.edge = each_movable(batch.edge, lambda ids: ids.roll(1))
+        batch.edge = map_tensors(batch.edge, lambda ids: ids.roll(1))
 
 
 class CrashesInRankOne(_Faulty):

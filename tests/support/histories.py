@@ -1,7 +1,8 @@
 import json
 import math
 
-UNITS = {"track_seconds": "seconds", "track_relative": "yardsticks", "track_violations": "violations"}
+UNITS = {f"track_{unit}": unit for unit in ("seconds", "ratio", "instructions", "violations", "descriptors")}
+UNITS["track_relative"] = "yardsticks"
 
 
 def write_history(folder, series, margin=0.01, versions=None, hashes=None, parameter="1"):

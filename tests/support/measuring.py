@@ -3,24 +3,28 @@
 import json
 import sys
 
-from hopbench.running.measure import Measurement
+from hopbench.schema import messages
+from hopbench.schema.cell import Cell
+from hopbench.timing.measurement import Measurement
 
 
 def measured(cell, handle):
-    """The reply to a cell's `check`, with that to one `time`."""
+    """The fields of the replies to one timed round and one check. `cell` is a cell's JSON."""
     measurement = Measurement(lambda: None)
-    measurement.import_backend(cell["backend"], cell)
-    measurement.set_up(handle)
+    measurement.import_backend(messages.ImportBackend(cell["backend"], Cell(**cell)))
+    measurement.build_feed(messages.BuildFeed(handle))
     try:
-        measurement.warm_up()
-        return measurement.time(0) | measurement.check()
+        measurement.warm_up(messages.WarmUp())
+        return vars(measurement.time_round(messages.TimeRound(0))) | vars(
+            measurement.check_epoch(messages.CheckEpoch())
+        )
     finally:
-        measurement.close()
+        measurement.close_feed(messages.CloseFeed())
 
 
 def jobs(run):
     """(cell, graph handle) for each cell of a run that its backend can do. The run must be kept alive."""
-    return [(vars(cell), run.trial(cell).graph.handle()) for cell in run.cells if not run._lacks(cell)]
+    return [(cell.to_json(), run.runner_of(cell).graph.handle()) for cell in run.cells if not run._lacks(cell)]
 
 
 if __name__ == "__main__":

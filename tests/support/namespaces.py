@@ -1,8 +1,8 @@
 import pytest
 
-from hopbench.processes.namespaces import no_namespace
+from hopbench.supervisor.namespaces import namespace_error
 
 
 def skip_without_namespace(network=False):
-    if reason := no_namespace(network=network):
+    if reason := namespace_error(network=network):
         pytest.skip(reason)

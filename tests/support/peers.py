@@ -1,7 +1,7 @@
 import os
 import subprocess
 
-from hopbench.running.environment import packages_folder
+from hopbench.supervisor.child_environment import packages_folder
 from hopkernels.cache import cache_folder
 from support.paths import EXAMPLES
 

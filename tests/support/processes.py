@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 from packaging.requirements import Requirement
 
-from hopbench.processes.tree import is_alive
+from hopsampler.system.process_tree import is_alive
 
 
 def python(folder, code, *arguments, **environment):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 import hopbench as hb
-from hopbench.tuning.code import loader_code
+from hopbench.tuning.loader_program import loader_code
 from hopbench.tuning.problem import Problem
 
 ODD = 'it\'s a:b__"c"\n'
@@ -30,24 +30,25 @@ def output_of(code, python, folder):
     return done.stdout
 
 
-def first_hop_of(backend, graph, folder, **setup):
-    """The program for this set-up, run: how many batches it draws, and how many edges lead to the first's seeds."""
+def first_hop_of(backend, graph, folder, versions=None, **setup):
+    """Runs this configuration's program: how many batches it draws, and the in-edges of the first one's seeds."""
     problem = Problem({"graphs": (graph,), "backends": (backend,), "fanouts": (1, 30), "batch_size": 20})
-    (contender,) = problem.contenders
-    code = loader_code(problem, replace(problem.cell_of(contender), **setup), contender)
+    (resolved,) = problem.backends
+    code = loader_code(problem, replace(problem.cell_of(resolved), **setup), resolved, versions)
     counts = {
         "pyg-lib": "batch.num_sampled_edges",
         "torch-sparse": "(batch.edge_index[1] < 20).sum()",
         "dgl": "batch[-1][-1].num_edges()",
+        "hopbench.dgl": "batch[-1][-1].num_edges()",
         "graphbolt": "batch.blocks[-1].num_edges()",
-    }.get(backend, "batch.num_sampled_edges")
+    }.get(resolved.name, "batch.num_sampled_edges")
     probe = f"""
     found = {counts.replace("batch", "first")}
     found = sum(own[0] for own in found.values()) if isinstance(found, dict) else found
     print(int(found[0] if isinstance(found, list) else found))
 """
-    if backend == "pyg-lib" and problem.graph.typed:
+    if resolved.name == "pyg-lib" and problem.graph.typed:
         probe = probe.replace("num_sampled_edges", "num_sampled_edges_dict")
     code = code.replace("pass  # your model's step", "first = batch if step == 1 else first") + probe
-    batches, _, edges = output_of(code, contender.python, folder).split()
+    batches, _, edges = output_of(code, resolved.python, folder).split()
     return int(batches), int(edges)

@@ -1,4 +1,4 @@
-"""What the tests have ranks do. It lives here so that they can import it."""
+"""The functions that tests run on ranks. They live here so that the rank processes can import them."""
 
 import gc
 import os
@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 import hopbench as hb
-from hopbench.graphs.arrays import as_values
+from hopsampler.graph.arrays import as_values
 from support.graphs import FIELDS, plain
 from support.workloads import special_workload, workload
 
 
 def checksums(batch):
-    """Equal in any process for batches that are equal bit for bit."""
+    """Checksums of a batch's fields. They are equal, in any process, for batches that are equal bit for bit."""
 
     def convert(value):
         if isinstance(value, dict):
@@ -43,22 +43,30 @@ def seeds_by_step(rank, seeds, options):
 
 
 def random_cases(rank, folder, cases):
-    """The cases in which this rank's batch differs from the whole graph's, and the edges that it drew in all."""
-    size, differing, edges = torch.distributed.get_world_size(), [], 0
+    """The cases in which this rank's batch differs from the whole graph's, and the number of edges that it sampled."""
+    size = torch.distributed.get_world_size()
+    differing = []
+    num_edges = 0
     for case in cases:
-        dice = random.Random(case)
-        graph, rules, seeds, times = special_workload(dice) if case % 4 else (*workload(dice), None)
+        rng = random.Random(case)
+        if case % 4:
+            graph, rules, seeds, times = special_workload(rng)
+        else:
+            graph, rules, seeds = workload(rng)
+            times = None
         if rules.get("subgraph") == "induced":
             rules["subgraph"] = "bidirectional" if rules.get("exclude") != "self" else "tree"
-        if not rank:
-            hb.partition_graph(graph, size, folder, dice.choice(["range", "hash", "metis"]))
+        if rank == 0:
+            hb.partition_graph(graph, size, folder, rng.choice(["range", "hash", "metis"]))
         torch.distributed.barrier()
-        sampler, whole = (hb.NeighborSampler(each, **rules) for each in (hb.load_graph(folder), graph))
+        partition_sampler = hb.NeighborSampler(hb.load_graph(folder), **rules)
+        whole_sampler = hb.NeighborSampler(graph, **rules)
         for key in (rank, size + rank):
-            batch = sampler.sample(seeds, key, times)
-            differing += [case] * (plain(batch) != plain(whole.sample(seeds, key, times)))
-            edges += sum(map(len, batch.edge.values() if graph.typed else [batch.edge]))
-    return differing, edges
+            batch = partition_sampler.sample(seeds, key, times)
+            if plain(batch) != plain(whole_sampler.sample(seeds, key, times)):
+                differing.append(case)
+            num_edges += sum(map(len, batch.edge.values() if graph.typed else [batch.edge]))
+    return differing, num_edges
 
 
 def mapped_graph(rank, differs):
@@ -69,7 +77,7 @@ def mapped_graph(rank, differs):
 
 
 def build(rank, folders, rules, options):
-    """Each argument has one entry a rank."""
+    """Each argument has one entry per rank."""
     sampler = hb.NeighborSampler(hb.load_graph(folders[rank]), **rules[rank])
     return len(list(hb.Loader(sampler, **{"seeds": range(8), "batch_size": 2} | options[rank])))
 
@@ -92,7 +100,7 @@ def break_and_resume(rank, folder):
 
 
 def ahead_of_the_consumer(rank, folder):
-    """It ends only if batches are exchanged while no rank asks for one."""
+    """This returns only if batches are exchanged while no rank asks for one."""
     drawn = []
     sampler = hb.NeighborSampler(hb.load_graph(folder), [3])
     with hb.Loader(sampler, range(400), 4, num_workers=1, prefetch=3, worker_transform=drawn.append) as loader:
@@ -104,14 +112,17 @@ def ahead_of_the_consumer(rank, folder):
 
 def lose_a_rank(rank, folder, lost, how, workers):
     sampler = hb.NeighborSampler(hb.load_graph(folder), [3, 3])
-    list(hb.Loader(sampler, range(8), 1))  # the kernels are loaded
+    list(hb.Loader(sampler, range(8), 1))  # loads the kernels
     for step, _ in enumerate(hb.Loader(sampler, range(2000), 8, num_workers=workers, timeout=4)):
         if (rank, step) == (lost, 2):
-            os.kill(os.getpid(), signal.SIGKILL) if how == "died" else time.sleep(3600)
+            if how == "died":
+                os.kill(os.getpid(), signal.SIGKILL)
+            else:
+                time.sleep(3600)
 
 
 def loader_on_one_rank(rank, shard):
-    if not rank:
+    if rank == 0:
         return len(list(hb.Loader(hb.NeighborSampler(hb.load_graph("tiny"), [2]), range(8), 2, timeout=1, shard=shard)))
     return None
 

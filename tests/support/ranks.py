@@ -1,4 +1,4 @@
-"""Real ranks on loopback that stay alive from test to test, since each takes seconds to import torch."""
+"""Rank processes on loopback. They stay alive from test to test, because each takes seconds to import torch."""
 
 import multiprocessing
 import os
@@ -6,7 +6,7 @@ import traceback
 import warnings
 from datetime import timedelta
 
-from hopbench.errors import RankError
+from hopsampler.errors import RankError
 
 
 def _serve(connection, rank, size, store):
@@ -17,8 +17,9 @@ def _serve(connection, rank, size, store):
     torch.set_num_threads(1)
     torch.distributed.init_process_group("gloo", f"file://{store}", timedelta(seconds=120), size, rank)
     while call := connection.recv():
+        function, arguments = call
         try:
-            connection.send(call[0](rank, *call[1]))
+            connection.send(function(rank, *arguments))
         except Exception as error:
             error.add_note(traceback.format_exc())
             connection.send(error)
@@ -27,24 +28,29 @@ def _serve(connection, rank, size, store):
 class Ranks:
     def __init__(self, size, folder):
         context = multiprocessing.get_context("spawn")
-        self.size, self.pipes, self.processes = size, [], []
+        self.size = size
+        self.pipes = []
+        self.processes = []
         for rank in range(size):
-            ours, theirs = context.Pipe()
-            self.processes.append(context.Process(target=_serve, args=(theirs, rank, size, folder / "store")))
-            self.processes[-1].start()
-            theirs.close()
-            self.pipes.append(ours)
+            parent_end, child_end = context.Pipe()
+            process = context.Process(target=_serve, args=(child_end, rank, size, folder / "store"))
+            process.start()
+            child_end.close()
+            self.processes.append(process)
+            self.pipes.append(parent_end)
 
-    def outcomes(self, function, *arguments, of=None):
-        """What `function(rank, *arguments)` returned or raised on each rank, or on those `of`."""
+    def outcomes(self, function, *arguments, only=None):
+        """Call `function(rank, *arguments)` on all ranks. Returns what it returned or raised on each, or on `only`."""
         for pipe in self.pipes:
             pipe.send((function, arguments))
-        return [self.pipes[rank].recv() for rank in of or range(self.size)]
+        return [self.pipes[rank].recv() for rank in only or range(self.size)]
 
     def run(self, function, *arguments):
+        """Like `outcomes`, but raises if any rank did."""
         outcomes = self.outcomes(function, *arguments)
-        if errors := [each for each in outcomes if isinstance(each, Exception)]:
-            raise min(errors, key=lambda error: isinstance(error, RankError))  # the cause, before its echoes
+        if errors := [outcome for outcome in outcomes if isinstance(outcome, Exception)]:
+            # Prefer the original error to the RankErrors that it causes on the other ranks.
+            raise min(errors, key=lambda error: isinstance(error, RankError))
         return outcomes
 
     def __enter__(self):

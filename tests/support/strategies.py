@@ -1,3 +1,5 @@
+"""Hypothesis strategies for the random workloads."""
+
 from hypothesis import strategies as st
 
 from support.workloads import special_workload, workload

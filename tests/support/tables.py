@@ -1,4 +1,4 @@
-"""Users' tables, generated."""
+"""Generates tables and dataset folders like those that users load."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ CARDS = ["--src=User", "--dst=Merchant Name", "--src-type=user", "--dst-type=mer
 
 
 def card_transactions(rows):
-    """TabFormer's columns. Merchants come in pairs whose ids a float cannot tell apart."""
+    """A table with TabFormer's columns. Merchants come in pairs whose ids a float cannot tell apart."""
     random = np.random.RandomState(0)
     merchants = (random.randint(-(2**63), 2**63 - 2, 150)[:, None] + [0, 1]).ravel()
     columns = {"User": (0, 200), "Card": (0, 4), "Year": (1995, 2020), "Month": (1, 13), "Day": (1, 29)}
@@ -30,33 +30,41 @@ def card_transactions(rows):
 
 
 def write_ogb(folder, files):
-    """Each array as `raw/NAME.csv.gz`. Only a data frame has a header."""
+    """Write every array as `raw/NAME.csv.gz`. Only a data frame gets a header."""
     for name, values in files.items():
-        (path := folder / "raw" / f"{name}.csv.gz").parent.mkdir(parents=True, exist_ok=True)
+        path = folder / "raw" / f"{name}.csv.gz"
+        path.parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame(values).to_csv(path, header=isinstance(values, pd.DataFrame), index=False)
     return folder
 
 
-def write_ondisk(folder, typed):
-    """Edges as NumPy and as CSV, with features of nodes and of edges."""
+def write_ondisk(folder, heterogeneous):
+    """Write a GraphBolt OnDiskDataset, with edges as NumPy or CSV, and with node and edge features."""
     random = np.random.RandomState(0)
     np.save(folder / "buys.npy", np.stack([random.randint(7, size=20), random.randint(5, size=20)]))
-    np.save(folder / "follows.npy", follows := random.randint(7, size=(2, 30)))
+    follows = random.randint(7, size=(2, 30))
+    np.save(folder / "follows.npy", follows)
     np.savetxt(folder / "follows.csv", follows.T, "%d", ",")
-    stored = "numpy, path: follows.npy" if typed else "csv, path: follows.csv"  # under pandas 3, DGL fails on typed CSV
     np.save(folder / "feat.npy", random.rand(8, 3).astype(np.float32))
     np.save(folder / "since.npy", random.randint(99, size=(30, 1)))
-    user, follows = ("type: user, ", "type: 'user:follows:user', ") if typed else ("", "")
+    user_type = follows_type = item_nodes = buys_edges = ""
+    follows_file = "csv, path: follows.csv"
+    if heterogeneous:
+        user_type = "type: user, "
+        follows_type = "type: 'user:follows:user', "
+        item_nodes = ", {type: item, num: 5}"
+        buys_edges = "- {type: 'user:buys:item', format: numpy, path: buys.npy}"
+        follows_file = "numpy, path: follows.npy"  # under pandas 3, DGL fails on a heterogeneous graph's CSV
     (folder / "metadata.yaml").write_text(
         f"""dataset_name: shop
 graph:
-  nodes: [{{{user}num: 8}}{", {type: item, num: 5}" * typed}]
+  nodes: [{{{user_type}num: 8}}{item_nodes}]
   edges:
-  - {{{follows}format: {stored}}}
-  {"- {type: 'user:buys:item', format: numpy, path: buys.npy}" * typed}
+  - {{{follows_type}format: {follows_file}}}
+  {buys_edges}
 feature_data:
-- {{domain: node, {user}name: feat, format: numpy, path: feat.npy}}
-- {{domain: edge, {follows}name: since, format: numpy, path: since.npy}}
+- {{domain: node, {user_type}name: feat, format: numpy, path: feat.npy}}
+- {{domain: edge, {follows_type}name: since, format: numpy, path: since.npy}}
 """
     )
     return folder

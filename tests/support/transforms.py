@@ -69,7 +69,7 @@ def sleeps_for_good(batch):
 
 
 def computes_for_a_while(batch):
-    end = time.monotonic() + 1.5 * bool(_has_seed_eight(batch))
+    end = time.monotonic() + (1.5 if _has_seed_eight(batch) else 0)
     while time.monotonic() < end:
         pass
     return batch

@@ -11,5 +11,9 @@ runs:
     - name: Free disk space
       shell: bash
       run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+    # Ubuntu 24.04 forbids the private namespaces that the hazards and the two-host test run in.
+    - name: Allow user namespaces
+      shell: bash
+      run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
     - shell: bash
       run: make setup

@@ -1,113 +1,73 @@
-"""The peers' pinned environments: what is in each, and where it is. PyG and DGL need different torch versions."""
+"""Looks up the pinned environments that the frameworks declare: which one runs a backend, and whether it is installed.
 
-import hashlib
+A peer is a third-party backend that `hopbench peers install` provides, and that hopbench is compared with.
+"""
+
 from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
 
-from hopbench.errors import one_of
-from hopkernels.cache import cache_folder
+from hopbench.backends.framework import Environment
+from hopbench.backends.registry import BUILT_IN, FRAMEWORKS, OPTIONAL
+from hopsampler.errors import one_of
 
-# Packages that the specs do not name are pinned too: none newer than this day is taken.
-SNAPSHOT = "2026-12-25"
-
-
-@dataclass(frozen=True)
-class Environment:
-    name: str
-    backends: tuple[str, ...]
-    specs: tuple[str, ...]  # from conda-forge
-    cuda: bool = False
-    dropped: tuple[str, ...] = ()  # dependencies that the torch side never imports
-    optional: bool = False  # whether it holds no peer, and is installed only if it is named
-
-    @property
-    def folder(self) -> Path:
-        return cache_folder() / "peers" / self.name
-
-    @property
-    def marker(self) -> Path:
-        """Written last, so that an interrupted install, or one of other pins, counts as none."""
-        pins = hashlib.sha256(repr((self.specs, self.dropped, SNAPSHOT, str(self.folder))).encode()).hexdigest()
-        return self.folder / f".hopbench-{pins[:16]}"
-
-    @property
-    def python(self) -> str | None:
-        """Its interpreter, or None if it is not installed."""
-        python = self.folder / "bin" / "python"
-        return str(python) if self.marker.is_file() and python.is_file() else None
-
-
-_PYG = ("python 3.11.*", "numpy ==2.4.6", "pytorch_geometric ==2.7.0")
-_DGL = ("python 3.11.*", "numpy ==1.26.4", "torchdata ==0.7.1", "packaging")
-
-OLD_TORCH = Environment(
-    "old-torch",
-    ("torch-loader",),
-    ("python 3.11.*", "numpy ==1.26.4", "pytorch ==2.1.2 cpu_generic*", "numba", "psutil"),
-    optional=True,
+# CPU builds come before CUDA builds, and optional environments last.
+ENVIRONMENTS = tuple(
+    sorted(
+        (environment for framework in FRAMEWORKS for environment in framework.environments),
+        key=lambda environment: (environment.optional, environment.cuda),
+    )
 )
-ENVIRONMENTS = (
-    Environment(
-        "pyg",
-        ("pyg-lib", "torch-sparse"),
-        (*_PYG, "pytorch ==2.7.1 cpu_generic*", "pyg-lib ==0.4.0 cpu*", "pytorch_sparse ==0.6.18 py311*"),
-    ),
-    Environment(
-        "dgl",
-        ("dgl", "graphbolt"),
-        (*_DGL, "pytorch ==2.3.1 cpu_generic*", "dgl ==2.3.0 py311*"),
-        dropped=("tensorflow",),
-    ),
-    Environment(
-        "pyg-cuda",
-        ("pyg-lib", "torch-sparse"),
-        (*_PYG, "pytorch ==2.7.1 cuda*", "pyg-lib ==0.4.0", "pytorch_sparse ==0.6.18"),
-        cuda=True,
-    ),
-    Environment(
-        "dgl-cuda",
-        ("dgl", "graphbolt"),
-        (*_DGL, "pytorch ==2.3.1 cuda*", "dgl ==2.3.0 cuda*"),
-        cuda=True,
-        dropped=("tensorflow",),
-    ),
-    OLD_TORCH,
+PEERS = tuple(
+    dict.fromkeys(name for environment in ENVIRONMENTS if not environment.optional for name in environment.backends)
 )
-PEERS = tuple(dict.fromkeys(name for each in ENVIRONMENTS if not each.optional for name in each.backends))
+# The names that select an environment.
+ENVIRONMENT_NAMES = tuple(dict.fromkeys([*PEERS, *(environment.name for environment in ENVIRONMENTS)]))
 
 
-def select(names: list[str], cuda: bool | None) -> list[Environment]:
-    """The environments that hold these backends or have these names. None for `cuda` takes every kind."""
+def select_environments(names: list[str], cuda: bool | None) -> list[Environment]:
+    """The environments that have these names or hold these backends. With no names, those of all the peers.
+
+    `cuda` chooses between the peers' CPU and CUDA builds. None takes both, and the optional environments too.
+    """
     for name in names:
-        one_of("peer", name, dict.fromkeys([*PEERS, *(environment.name for environment in ENVIRONMENTS)]))
-    return [
-        each
-        for each in ENVIRONMENTS
-        if ((each.cuda or each.optional) and each.name in names)
-        or (
-            (cuda is None or (cuda == each.cuda and not each.optional))
-            and (not names or {each.name.removesuffix("-cuda"), *each.backends} & set(names))
-        )
-    ]
+        one_of("peer", name, ENVIRONMENT_NAMES)
+    return [environment for environment in ENVIRONMENTS if _is_selected(environment, names, cuda)]
 
 
-def home_of(backend: str) -> str:
-    """The peer that a backend comes with."""
-    return "dgl" if backend == "distdgl" else backend
+def _is_selected(environment: Environment, names: list[str], cuda: bool | None) -> bool:
+    if (environment.cuda or environment.optional) and environment.name in names:
+        return True  # its exact name overrides `cuda`
+    if cuda is not None and (environment.optional or environment.cuda != cuda):
+        return False
+    aliases = {environment.name.removesuffix("-cuda"), *environment.backends}
+    return not names or not aliases.isdisjoint(names)
+
+
+def peer_of(backend: str) -> str:
+    """The peer that a backend is installed with. For most backends, that is the backend itself."""
+    if backend in BUILT_IN:
+        return BUILT_IN[backend].installed_with or backend
+    return backend
 
 
 def installed_for(backend: str, cuda: bool = False) -> Environment | None:
-    """The installed environment that runs a backend. Where there are both builds, `cuda` chooses."""
-    installed = [each for each in ENVIRONMENTS if home_of(backend) in each.backends and each.python]
-    return max(installed, key=lambda each: each.cuda == cuda, default=None)
+    """The installed environment that runs a backend. If both builds are installed, `cuda` chooses."""
+    peer = peer_of(backend)
+    installed = [environment for environment in ENVIRONMENTS if peer in environment.backends and environment.python]
+    return max(installed, key=lambda environment: environment.cuda == cuda, default=None)
+
+
+def is_peer(backend: str) -> bool:
+    """Whether it is a third party's backend that `hopbench peers install` provides, by default or on request."""
+    return peer_of(backend) in PEERS or (backend in OPTIONAL and not BUILT_IN[backend].is_drop_in)
 
 
 def install_command(backend: str) -> str:
-    return f"hopbench peers install {home_of(backend)}"
+    return f"hopbench peers install {peer_of(backend)}"
 
 
 def left_out(backends: Collection[str]) -> list[str]:
-    """A note on the peers that are not among these, if there are some."""
+    """A note about the peers that are not among `backends`, or no note if they all are."""
     absent = [name for name in PEERS if name not in backends]
-    return [f"left out: {', '.join(absent)}. To compare with them: hopbench peers install"] * bool(absent)
+    if not absent:
+        return []
+    return [f"left out: {', '.join(absent)}. To compare with them: hopbench peers install"]

@@ -1,104 +1,140 @@
-"""`hopbench doctor`."""
+"""`hopbench doctor`: examines this machine or, given a command, runs and watches it."""
 
 import json
+import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hopbench.cli.options import AsJson, Scale, numbers, option
-from hopbench.cli.reading import Reading, load_named, reads_graphs
-from hopbench.errors import InputError, whole_number
+from hopbench.cli.options import AsJson, Scale, option, parse
+from hopbench.cli.read_flags import ReadFlags, load_graph_argument, with_read_flags
+from hopbench.schema.settings import OPTIONS
+from hopsampler.errors import InputError, whole_number
 
 if TYPE_CHECKING:
-    from hopbench.doctor.watching import Incident
+    from hopbench.doctor.command_watcher import Incident
 
 _MACHINE, _COMMAND = "The machine", "A command"
 
 
-@reads_graphs
+@with_read_flags
 def doctor(
-    reading: Reading,
+    reading: ReadFlags,
     command: Annotated[
         list[str] | None,
         typer.Argument(help="A command to run and watch.", metavar="-- COMMAND", show_default=False),
     ] = None,
     graph: Annotated[
-        str | None, option("--graph", "A file, a folder or a built-in name, to size for.", "Graph")
+        str | None, option("--graph", "Estimate the needs for this file, folder or built-in graph.", "Graph")
     ] = None,
-    workers: Annotated[int | None, option("--workers", "The workers to size for. Default: 2.", _MACHINE)] = None,
-    fanouts: Annotated[str | None, option("--fanouts", "Default: the graph's own, or 15,10,5.", "Graph", "A,B")] = None,
-    batch_size: Annotated[int | None, option("--batch-size", "Default: 1024.", "Graph")] = None,
+    workers: Annotated[
+        int | None, option("--workers", "The number of loader workers to plan for. Default: 2.", _MACHINE)
+    ] = None,
+    fanouts: Annotated[
+        str | None, option("--fanouts", "Neighbors per hop. Default: the graph's own, or 15,10,5.", "Graph", "A,B")
+    ] = None,
+    batch_size: Annotated[int | None, option("--batch-size", "Seeds per batch. Default: 1024.", "Graph")] = None,
     scale: Scale = None,
     python: Annotated[
         str | None, option("--python", "The interpreter to examine. Default: hopbench's own.", _MACHINE, "PATH")
     ] = None,
-    strict: Annotated[bool, option("--strict", "Exit with 1 if there is a problem.", _MACHINE)] = False,
+    strict: Annotated[bool, option("--strict", "Exit with status 1 if there is a problem.", _MACHINE)] = False,
     as_json: AsJson = False,
     deadline: Annotated[
         float | None,
-        option("--deadline", "Seconds without output or computing that mean a stall. Default: 30.", _COMMAND),
+        option("--deadline", "Report a stall after this many idle seconds with no output. Default: 30.", _COMMAND),
     ] = None,
     limit: Annotated[
-        float | None, option("--limit", "Seconds without output that mean one in any case. Default: none.", _COMMAND)
+        float | None,
+        option(
+            "--limit", "Report a stall after this many seconds with no output, even if busy. Default: none.", _COMMAND
+        ),
     ] = None,
-    kill: Annotated[bool, option("--kill", "End a stalled command, with all its processes.", _COMMAND)] = False,
+    kill: Annotated[bool, option("--kill", "Kill a stalled command and all its processes.", _COMMAND)] = False,
 ) -> None:
     """Report what on this machine will break a loader, or run a command and explain its crash or stall.
 
     Examples: hopbench doctor --graph edges.csv --workers 8; hopbench doctor -- python train.py
     """
-    from hopbench.report.terminal import console
+    # The flags of each of the two modes, by name. A flag that was not given is None.
+    graph_flags: dict[str, object] = {"fanouts": fanouts, "batch-size": batch_size, "scale": scale}
+    graph_flags |= {name.replace("_", "-"): value for name, value in reading.items()}
+    machine_flags = {
+        "graph": graph,
+        "workers": workers,
+        "python": python,
+        "strict": strict or None,
+        "json": as_json or None,
+    }
+    command_flags: dict[str, object] = {"deadline": deadline, "limit": limit, "kill": kill or None}
 
-    of_graph: dict[str, object] = {"fanouts": fanouts, "batch-size": batch_size, "scale": scale}
-    of_graph |= {name.replace("_", "-"): value for name, value in reading.items()}
     if command:
-        from hopbench.doctor.watching import patience_of, watch
+        from hopbench.doctor.command_watcher import timeouts_from_flags, watch
 
-        of_machine = {"graph": graph, "workers": workers, "python": python, "strict": strict or None}
-        _refuse(of_graph | of_machine | {"json": as_json or None}, "is for the report on the machine: give no command")
-        raise typer.Exit(watch(command, patience_of(deadline, limit), kill, lambda incident: _tell(incident, kill)))
+        _refuse_flags(graph_flags | machine_flags, "is for the report on the machine: give no command")
+        timeouts = timeouts_from_flags(deadline, limit)
+        raise typer.Exit(watch(command, timeouts, kill, report=lambda incident: _report_incident(incident, kill)))
 
-    from hopbench.doctor.examination import examine
-    from hopbench.doctor.needs import loader_needs
+    from hopbench.backends.interpreters import interpreter
+    from hopbench.doctor.finding import PROBLEM
+    from hopbench.doctor.loader_needs import loader_needs
+    from hopbench.doctor.report import examine
     from hopbench.report.doctor import show_findings
     from hopbench.report.progress import progress
-    from hopbench.running.interpreters import interpreter
-    from hopbench.running.matrix import FILE_FANOUTS
+    from hopbench.report.terminal import console
 
-    _refuse({"deadline": deadline, "limit": limit, "kill": kill or None}, "is for a command: add `-- COMMAND`")
-    _refuse({} if graph is not None else of_graph, "is about a graph: add --graph")
-    workers, needs = whole_number("--workers", 2 if workers is None else workers, 0, 1 << 20), None
+    _refuse_flags(command_flags, "is for a command: add `-- COMMAND`")
+    if graph is None:
+        _refuse_flags(graph_flags, "is about a graph: add --graph")
+    workers = whole_number("--workers", 2 if workers is None else workers, 0, 1 << 20)
     batch_size = whole_number("--batch-size", 1024 if batch_size is None else batch_size, 1)
-    hops = numbers("--fanouts", None if fanouts is None else [fanouts], repeats=True)
+    chosen_fanouts = None if fanouts is None else parse(OPTIONS["fanouts"], [fanouts])
     python = sys.executable if python is None else interpreter(python)
-    with progress(console(stderr=True)) as status:
+    with _a_writable_cache(), progress(console(stderr=True)) as status:
+        needs = None
         if graph is not None:
-            status("drawing a few batches")
-            loaded = load_named(graph, reading, scale)
-            needs = loader_needs(
-                loaded.graph, hops or (loaded.shape.fanouts if loaded.shape else FILE_FANOUTS), batch_size, workers
-            )
+            status("sampling a few batches")
+            loaded = load_graph_argument(graph, reading, scale)
+            needs = loader_needs(loaded.graph, chosen_fanouts or loaded.usual_fanouts, batch_size, workers)
         status("importing the frameworks")
         findings = examine(python, workers, needs)
     if as_json:
-        print(json.dumps(list(map(asdict, findings)), indent=1))
+        print(json.dumps([asdict(finding) for finding in findings], indent=1))
     else:
         show_findings(console(), findings)
-    raise typer.Exit(int(strict and any(each.status == "problem" for each in findings)))
+    has_problem = any(finding.status == PROBLEM for finding in findings)
+    raise typer.Exit(1 if strict and has_problem else 0)
 
 
-def _refuse(flags: dict[str, object], why: str) -> None:
+@contextmanager
+def _a_writable_cache() -> Iterator[None]:
+    """A read-only home or a full disk is the kind of machine that the doctor is for, so it must not stop it."""
+    from hopbench.supervisor.child_environment import packages_folder
+    from hopkernels.cache import CACHE_VARIABLE
+
+    with ExitStack() as clean_up:
+        try:
+            packages_folder()
+        except InputError:
+            os.environ[CACHE_VARIABLE] = clean_up.enter_context(TemporaryDirectory(prefix="hopbench-"))
+        yield
+
+
+def _refuse_flags(flags: dict[str, object], reason: str) -> None:
+    """Raise InputError for the first of these flags that was given."""
     for name, value in flags.items():
         if value is not None:
-            raise InputError(f"--{name} {why}, or leave it out")
+            raise InputError(f"--{name} {reason}, or leave it out")
 
 
-def _tell(incident: "Incident", kill: bool) -> None:
+def _report_incident(incident: "Incident", kill: bool) -> None:
     from hopbench.report.doctor import show_incident
     from hopbench.report.terminal import console
 
-    with suppress(OSError):  # with nowhere to say it, the command's status must still come through
+    with suppress(OSError):  # even if the report cannot be written, we must exit with the command's status
         show_incident(console(stderr=True), incident, kill)

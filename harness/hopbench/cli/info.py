@@ -1,4 +1,4 @@
-"""`hopbench info`."""
+"""`hopbench info`: summarizes a graph, and shows how its file was read."""
 
 import json
 from typing import Annotated
@@ -6,29 +6,29 @@ from typing import Annotated
 import typer
 
 from hopbench.cli.options import AsJson, Scale
-from hopbench.cli.reading import Reading, load_named, reads_graphs
+from hopbench.cli.read_flags import ReadFlags, load_graph_argument, with_read_flags
 
 
-@reads_graphs
+@with_read_flags
 def info(
-    reading: Reading,
-    graph: Annotated[str, typer.Argument(help="A file, a folder or a built-in name.", show_default=False)],
+    reading: ReadFlags,
+    graph: Annotated[str, typer.Argument(help="A file, a folder or a built-in graph.", show_default=False)],
     as_json: AsJson = False,
     scale: Scale = None,
 ) -> None:
-    """Show a graph's sizes and degrees, and how its file was read.
+    """Show a graph's size and degree statistics, and how its file was read.
 
     Example: hopbench info cards.csv --src user --dst "merchant name" --src-type user --dst-type merchant
     """
-    from hopbench.graphs.summary import summarise
     from hopbench.report.graph_info import show_info
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console
+    from hopsampler.graph.summary import summarize
 
     with progress(console(stderr=True)) as status:
         status(f"loading {graph}")
-        loaded = load_named(graph, reading, scale)
-        summary = {"graph": graph, **summarise(loaded.graph), "notes": loaded.notes}
+        loaded = load_graph_argument(graph, reading, scale)
+        summary = {"graph": graph, **summarize(loaded.graph), "notes": loaded.notes, "warnings": loaded.doubts}
     if as_json:
         print(json.dumps(summary, indent=1))
     else:

@@ -1,4 +1,4 @@
-"""How `check` and `hazards` keep their results, and end."""
+"""How `check` and `hazards` save their results, and exit."""
 
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -9,18 +9,18 @@ import typer
 from rich.console import Console
 
 from hopbench.cli.options import INTERRUPTED
-from hopbench.records.record import Record, Result
 from hopbench.report.terminal import say
-from hopbench.running.destination import recorded
+from hopbench.schema.record import Record
+from hopbench.schema.record_files import AnyResult, recorded
 
 
 def record_all(
-    found: Generator[Result, None, None], record: Record, path: Path, show: Callable[[Result], None]
+    results: Generator[AnyResult, None, None], record: Record, path: Path, show: Callable[[AnyResult], None]
 ) -> None:
     """Save and show each result as it comes. After a Ctrl-C the record has those so far, and is not complete."""
     try:
-        with closing(recorded(found, record, path)) as results:
-            for result in results:
+        with closing(recorded(results, record, path)) as saved_results:
+            for result in saved_results:
                 show(result)
     except KeyboardInterrupt:
         record.extra["complete"] = False
@@ -28,7 +28,9 @@ def record_all(
 
 
 def finish(stdout: Console, record: Record, path: Path, strict: bool) -> NoReturn:
-    interrupted = not record.extra["complete"]
     say(stdout)
-    say(stdout, f"{'Interrupted. ' * interrupted}The record is in {path}")
-    raise typer.Exit(INTERRUPTED if interrupted else int(strict and record.has_bad_verdict))
+    if not record.extra["complete"]:
+        say(stdout, f"Interrupted. The record is in {path}")
+        raise typer.Exit(INTERRUPTED)
+    say(stdout, f"The record is in {path}")
+    raise typer.Exit(1 if strict and record.has_bad_verdict else 0)

@@ -2,44 +2,60 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from hopbench.cli.options import INTERRUPTED, AsJson, Backends, Scale, numbers, option, words
-from hopbench.cli.reading import Reading, reads_graphs
-from hopbench.errors import InputError, quote
+from hopbench.cli.options import INTERRUPTED, AsJson, Chosen, option, takes_options
+from hopbench.cli.read_flags import ReadFlags, with_read_flags
+from hopbench.schema.settings import OPTIONS
+from hopsampler.errors import InputError, one_of, quote
 
-_WORK, _LIMITS = "The work", "Limits"
+_LIMITS = "Limits"
+_WORKLOADS = ("nodes", "links", "links-binary", "temporal", "temporal-last")
 _SECONDS = {"": 1, "s": 1, "ms": 1e-3, "m": 60, "min": 60, "h": 3600}
 _BYTES = {
-    f"{letter}{end}": base**power
+    f"{letter}{suffix}": base**power
     for power, letter in enumerate("kmgt", 1)
-    for end, base in (("", 1e3), ("b", 1e3), ("ib", 1024))
+    for suffix, base in (("", 1e3), ("b", 1e3), ("ib", 1024))
 }
 
 
-@reads_graphs
+@with_read_flags
+@takes_options(
+    [
+        replace(OPTIONS["fanouts"], help="Neighbors per node at each hop. Default: the graph's own, or 15,10,5."),
+        replace(OPTIONS["batch_size"], help="Seeds per batch."),
+        replace(OPTIONS["workloads"], help="What to sample: one of these.", choices=_WORKLOADS),
+        OPTIONS["seed_type"],
+        OPTIONS["seeds"],
+        replace(OPTIONS["step_ms"], help="The milliseconds that your model takes per step."),
+        OPTIONS["backends"],
+        replace(
+            OPTIONS["placements"], help="By default, those that reach a GPU if there is one.", default=(), panel=_LIMITS
+        ),
+        OPTIONS["scale"],
+    ]
+)
 def tune(
-    reading: Reading,
-    graph: Annotated[str, typer.Argument(help="A file, a folder or a built-in name.", show_default=False)],
-    fanouts: Annotated[
-        list[str] | None, option("--fanouts", "One a hop. Default: the graph's own, or 15,10,5.", _WORK, "N,N")
-    ] = None,
-    batch_size: Annotated[int, option("--batch-size", "Seeds a batch. Default: 1024.", _WORK)] = 1024,
-    seed_type: Annotated[str | None, option("--seed-type", "The seeds' node type.", _WORK)] = None,
-    step_ms: Annotated[float, option("--step-ms", "The milliseconds that your model takes a step.", _WORK)] = 0.0,
+    reading: ReadFlags,
+    chosen: Chosen,
+    graph: Annotated[str, typer.Argument(help="A file, a folder, or a graph's name.", show_default=False)],
     budget: Annotated[
         str, option("--budget", "How long to search, as in 90s or 5m. Default: 2m.", _LIMITS, "TIME")
     ] = "2m",
     memory: Annotated[
         str | None, option("--memory", "The most that a loader may take with its graph, as in 8GB.", _LIMITS, "SIZE")
     ] = None,
-    backend: Backends = None,
-    placement: Annotated[
-        list[str] | None, option("--placement", "Default: those that reach a GPU, or with none cpu.", _LIMITS, "A,B")
+    framework: Annotated[
+        str | None,
+        option(
+            "--framework",
+            "pyg or dgl: try its loaders and hopbench's drop-in for them. Default: any that this Python has.",
+            metavar="NAME",
+        ),
     ] = None,
-    scale: Scale = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the fastest correct loader for your graph on this machine, and print its code.
@@ -48,20 +64,15 @@ def tune(
     """
     seconds = _amount("--budget", budget, _SECONDS, "90s or 5m")
     cap = None if memory is None else int(_amount("--memory", memory, _BYTES, "8GB or 500MiB"))
-    flags = {
-        "graphs": (graph,),
-        "scale": scale,
-        "fanouts": numbers("--fanouts", fanouts, repeats=True),
-        "batch_size": batch_size,
-        "seed_type": seed_type,
-        "step_ms": step_ms,
-        "backends": words("--backend", backend),
-        "placements": words("--placement", placement),
-    }
+    workload, *other_workloads = chosen.get("workloads", _WORKLOADS[:1])
+    one_of("--workload", workload, _WORKLOADS)
+    if other_workloads:
+        raise InputError("a search is for one workload: run `hopbench tune` once for each")
+
+    from hopbench.report.formatting import setup_phrase
     from hopbench.report.progress import progress
     from hopbench.report.terminal import console, say
     from hopbench.report.tuning import show_advice, show_attempt
-    from hopbench.report.words import setup_phrase
     from hopbench.tuning.advice import advise
     from hopbench.tuning.problem import Problem
     from hopbench.tuning.search import Search
@@ -69,24 +80,26 @@ def tune(
     stderr = console(stderr=True)
     with progress(stderr) as status:
         status(f"loading {graph}")
-        problem = Problem(reading | {name: value for name, value in flags.items() if value is not None})
+        problem = Problem(reading | chosen | {"graphs": (graph,)}, framework)
         for note in problem.notes:
             say(stderr, note, "dim")
         search = Search(problem, seconds, cap)
         search.run(
-            lambda doing, cell: status(f"{setup_phrase(vars(cell))}: {doing}"),
-            lambda attempt: show_attempt(stderr, attempt.summary()),
+            lambda activity, cell: status(f"{setup_phrase(cell)}: {activity}"),
+            lambda attempt: show_attempt(stderr, attempt),
         )
         advice = advise(search)
     if as_json:
-        print(json.dumps(advice, indent=1))
+        print(json.dumps(advice.to_json(), indent=1))
     else:
         show_advice(console(), advice)
-    raise typer.Exit(INTERRUPTED if search.was_interrupted else int(not advice["best"]))
+    if search.was_interrupted:
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(0 if advice.recommendations else 1)
 
 
 def _amount(flag: str, text: str, units: dict[str, float], example: str) -> float:
-    found = re.fullmatch(r"(\d{1,15}\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
-    if not found or found[2] not in units or not float(found[1]):
+    match = re.fullmatch(r"(\d{1,15}\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
+    if not match or match[2] not in units or not float(match[1]):
         raise InputError(f"{flag} must be above 0 and have a unit, as in {example}, not {quote(text)}")
-    return float(found[1]) * units[found[2]]
+    return float(match[1]) * units[match[2]]

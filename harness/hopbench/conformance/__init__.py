@@ -1,1 +1,1 @@
-"""The suite behind `hopbench check`. No check knows which backend it is judging. See docs/conformance.md."""
+"""The suite behind `hopbench check`. No check knows which backend it is judging. See docs/reference/checks.md."""

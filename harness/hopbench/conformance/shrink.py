@@ -1,4 +1,4 @@
-"""Making a failing case as small as it can be while it still fails."""
+"""Shrinks a failing case to a small one that still fails, so that a finding is easy to read and to reproduce."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -7,77 +7,107 @@ from typing import Any
 import numpy as np
 
 from hopbench.conformance.case import Case
-from hopbench.graphs.arrays import Array
+from hopsampler.graph.arrays import Array
 
-_MOST_ATTEMPTS = 1000
-_MOST_PIECES = 32
+_MAX_ATTEMPTS = 1000
+_MAX_CHUNKS = 32
 
 
 def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
-    attempts, shrunk = 0, True
-    while shrunk:
-        shrunk = False
-        for smaller in _smaller(case):
-            if (attempts := attempts + 1) > _MOST_ATTEMPTS:
+    """Greedily move to the first smaller case that `fails`, until there is none or the attempts run out."""
+    attempts = 0
+    while True:
+        for candidate in _smaller_cases(case):
+            attempts += 1
+            if attempts > _MAX_ATTEMPTS:
                 return case
-            if fails(smaller):
-                case, shrunk = smaller, True
+            if fails(candidate):
+                case = candidate
                 break
-    return case
+        else:
+            return case
 
 
-def _smaller(case: Case) -> Iterator[Case]:
-    """Cases with one thing less, the boldest first."""
-    if sum((compact := _without_idle_nodes(case)).num_nodes.values()) < sum(case.num_nodes.values()):
+def _smaller_cases(case: Case) -> Iterator[Case]:
+    """Yield cases with one thing removed, the largest reductions first."""
+    compact = _without_unused_nodes(case)
+    if sum(compact.num_nodes.values()) < sum(case.num_nodes.values()):
         yield compact
     if isinstance(case.fanouts, dict):
         if len(next(iter(case.fanouts.values()))) > 1:
-            yield replace(case, fanouts={kind: hops[:-1] for kind, hops in case.fanouts.items()})
+            yield replace(case, fanouts={edge_type: hops[:-1] for edge_type, hops in case.fanouts.items()})
     elif len(case.fanouts) > 1:
         yield replace(case, fanouts=case.fanouts[:-1])
-    cuts = [(True, key, piece) for key, ids in case.seeds.items() for piece in _pieces(len(ids))]
-    cuts += [(False, kind, piece) for kind, rows in case.edges.items() for piece in _pieces(len(rows))]
-    for of_seeds, key, piece in sorted(cuts, key=lambda cut: cut[2].start - cut[2].stop):
-        if of_seeds:
-            times = case.seed_times and _without(case.seed_times, key, piece)
-            yield replace(case, seeds=_without(case.seeds, key, piece), seed_times=times)
-        else:
-            values = {name: _without(own, key, piece) for name, own in case.values.items()}
-            yield replace(case, edges=_without(case.edges, key, piece), values=values)
+
+    removals: list[tuple[slice, Any, Callable[[Case, Any, slice], Case]]] = []
+    for key, seeds in case.seeds.items():
+        removals += [(chunk, key, _without_seeds) for chunk in _chunks(len(seeds))]
+    for edge_type, rows in case.edges.items():
+        removals += [(chunk, edge_type, _without_edges) for chunk in _chunks(len(rows))]
+    removals.sort(key=lambda removal: removal[0].stop - removal[0].start, reverse=True)
+    for chunk, key, remove in removals:
+        yield remove(case, key, chunk)
 
 
-def _without(by_type: Mapping[Any, Any], key: Any, piece: slice) -> dict[Any, Array]:
-    return {name: np.delete(own, piece, axis=0) if name == key else own for name, own in by_type.items()}
+def _without_seeds(case: Case, key: Any, chunk: slice) -> Case:
+    seed_times = _delete(case.seed_times, key, chunk) if case.seed_times else None
+    return replace(case, seeds=_delete(case.seeds, key, chunk), seed_times=seed_times)
 
 
-def _pieces(count: int) -> Iterator[slice]:
-    """Halves, then quarters, and so on. One item is always left: empty input has checks of its own."""
+def _without_edges(case: Case, edge_type: Any, chunk: slice) -> Case:
+    values = {name: _delete(by_type, edge_type, chunk) for name, by_type in case.values.items()}
+    return replace(case, edges=_delete(case.edges, edge_type, chunk), values=values)
+
+
+def _delete(by_type: Mapping[Any, Any], target: Any, chunk: slice) -> dict[Any, Array]:
+    return {key: np.delete(rows, chunk, axis=0) if key == target else rows for key, rows in by_type.items()}
+
+
+def _chunks(count: int) -> Iterator[slice]:
+    """Yield halves, then quarters, and so on. No chunk covers everything, since empty input has separate checks."""
     size = count // 2
-    while size and count <= _MOST_PIECES * size:
+    while size and count <= _MAX_CHUNKS * size:
         yield from (slice(start, start + size) for start in range(0, count, size))
         size //= 2
 
 
-def _without_idle_nodes(case: Case) -> Case:
-    pairs = [*case.edges.items(), *(case.seeds.items() if case.link_type else ())]
-    used = {}
-    for name in case.num_nodes:
-        ends = [rows[:, end] for kind, rows in pairs for end in (0, 1) if kind[2 * end] == name]
-        ids = np.unique(np.concatenate([np.asarray(case.seeds.get(name, ()), np.int64), *ends]))
-        used[name] = ids if len(ids) else np.zeros(1, np.int64)
+def _used_nodes(case: Case, node_type: str) -> Array:
+    """Return the sorted ids of the seeds and endpoints of this type. A type always keeps at least one node."""
+    pairs_by_type = list(case.edges.items())
+    if case.link_type:
+        pairs_by_type += case.seeds.items()
+    id_arrays = [np.asarray(case.seeds.get(node_type, ()), np.int64)]
+    for (src_type, _, dst_type), pairs in pairs_by_type:
+        if src_type == node_type:
+            id_arrays.append(pairs[:, 0])
+        if dst_type == node_type:
+            id_arrays.append(pairs[:, 1])
+    ids = np.unique(np.concatenate(id_arrays))
+    return ids if len(ids) else np.zeros(1, np.int64)
 
-    def renumbered(key: Any, ids: Any) -> Array:
+
+def _without_unused_nodes(case: Case) -> Case:
+    used = {node_type: _used_nodes(case, node_type) for node_type in case.num_nodes}
+
+    def renumber(key: Any, ids: Any) -> Array:
         if isinstance(key, str):
             return np.asarray(np.searchsorted(used[key], ids))
-        return np.stack([np.searchsorted(used[key[2 * end]], ids[:, end]) for end in (0, 1)], axis=1)
+        src_type, _, dst_type = key
+        src = np.searchsorted(used[src_type], ids[:, 0])
+        dst = np.searchsorted(used[dst_type], ids[:, 1])
+        return np.stack([src, dst], axis=1)
+
+    def keep_used(key: Any, values: Array) -> Array:
+        is_node_type = key in used
+        return values[used[key]] if is_node_type else values
 
     return replace(
         case,
-        edges={kind: renumbered(kind, rows) for kind, rows in case.edges.items()},
-        seeds={key: renumbered(key, ids) for key, ids in case.seeds.items()},
-        num_nodes={name: len(ids) for name, ids in used.items()},
+        edges={edge_type: renumber(edge_type, rows) for edge_type, rows in case.edges.items()},
+        seeds={key: renumber(key, ids) for key, ids in case.seeds.items()},
+        num_nodes={node_type: len(ids) for node_type, ids in used.items()},
         values={
-            name: {key: own[used[key]] if key in used else own for key, own in by_type.items()}
+            name: {key: keep_used(key, values) for key, values in by_type.items()}
             for name, by_type in case.values.items()
         },
     )

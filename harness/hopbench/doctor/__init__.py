@@ -1,1 +1,1 @@
-"""`hopbench doctor`: what on this machine will break a loader, and what is wrong with a program of the user's."""
+"""`hopbench doctor`: finds what on this machine would break a loader, and explains a program's crash or stall."""

@@ -7,7 +7,7 @@ OK, WARNING, PROBLEM = "ok", "warning", "problem"
 
 @dataclass(frozen=True)
 class Finding:
-    """A problem will break a loader. A warning may, or will slow it."""
+    """`status` is OK, WARNING (it may break a loader, or slow it down) or PROBLEM (it will break one)."""
 
     topic: str
     status: str

@@ -1,66 +1,44 @@
-"""The child that tries an interpreter's frameworks. It needs only the standard library, and any import may crash it."""
+"""The child process that tries to import an interpreter's packages, for `software.take_inventory`.
+
+It needs only the standard library, because the interpreter may have nothing else that works. Any import may crash it.
+"""
 
 import multiprocessing
 import platform
-from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module, metadata
 from importlib.util import find_spec
 
-from hopbench.processes.channel import Channel, Message
-
-# Each module, and the names that it is installed under.
-PACKAGES = {
-    "numpy": ("numpy",),
-    "torch": ("torch",),
-    "numba": ("numba",),
-    "triton": ("triton",),
-    "pyg_lib": ("pyg_lib",),
-    "torch_sparse": ("torch_sparse",),
-    "torch_scatter": ("torch_scatter",),
-    "torch_cluster": ("torch_cluster",),
-    "torch_geometric": ("torch_geometric", "pyg-nightly"),
-    "dgl": ("dgl",),
-    "dgl.graphbolt": ("dgl",),
-}
+from hopbench.schema.messages import DescribeInterpreter, ImportPackage, InterpreterDescribed, PackageImported
+from hopbench.supervisor.child_server import ChildServer
 
 
-def _python() -> Message:
-    """Versions are read from the installed files, since a package that does not match may not import."""
-    present = {}
-    for module, names in PACKAGES.items():
+def describe_interpreter(request: DescribeInterpreter) -> InterpreterDescribed:
+    """Versions are read from the installed metadata, because a mismatched package may fail to import."""
+    versions = {}
+    for module, distributions in request.packages.items():
         if find_spec(module.partition(".")[0]):
-            present[module] = ""
-            for name in names:
+            versions[module] = ""
+            for distribution in distributions:
                 with suppress(metadata.PackageNotFoundError):
-                    present[module] = metadata.version(name)
-    return {"python": platform.python_version(), "start_method": multiprocessing.get_start_method(), "present": present}
+                    versions[module] = metadata.version(distribution)
+    return InterpreterDescribed(platform.python_version(), multiprocessing.get_start_method(), versions)
 
 
-def _import(module: str) -> Message:
-    loaded = import_module(module)
-    found = {"version": str(getattr(loaded, "__version__", ""))}
-    if module != "torch":
-        return found
+def import_package(request: ImportPackage) -> PackageImported:
+    package = import_module(request.module)
+    version = str(getattr(package, "__version__", ""))
+    if request.module != "torch":
+        return PackageImported(version)
     if find_spec("numpy"):
-        loaded.zeros(1).numpy()  # this fails if torch was built for another major version of NumPy
-    count = loaded.cuda.device_count() if loaded.cuda.is_available() else 0
-    return found | {
-        "cuda": loaded.version.cuda,
-        "gpus": [loaded.cuda.get_device_name(number) for number in range(count)],
-        "threads": loaded.get_num_threads(),
-    }
-
-
-def main() -> None:
-    channel = Channel()
-    actions: dict[str, Callable[..., Message]] = {"python": _python, "import": _import}
-    for request in channel.requests():
-        try:
-            channel.reply(actions[request.pop("do")](**request))
-        except Exception as error:
-            channel.reply({"error": f"{type(error).__name__}: {str(error).strip()}".partition("\n")[0][:300]})
+        package.zeros(1).numpy()  # this fails if torch was built for another major version of NumPy
+    num_gpus = package.cuda.device_count() if package.cuda.is_available() else 0
+    gpus = [package.cuda.get_device_name(number) for number in range(num_gpus)]
+    return PackageImported(version, cuda=package.version.cuda, gpus=gpus, threads=package.get_num_threads())
 
 
 if __name__ == "__main__":
-    main()
+    server = ChildServer()
+    server.on(DescribeInterpreter, describe_interpreter)
+    server.on(ImportPackage, import_package)
+    server.serve()

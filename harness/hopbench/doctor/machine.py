@@ -1,4 +1,4 @@
-"""What on this machine will break a loader: its shared memory, descriptors, cores and memory."""
+"""Checks this machine's shared memory, file descriptors, CPUs and memory against what a loader needs."""
 
 import math
 import os
@@ -6,16 +6,21 @@ import resource
 from dataclasses import dataclass
 
 from hopbench.doctor.finding import OK, PROBLEM, WARNING, Finding
-from hopbench.doctor.needs import Needs
-from hopbench.errors import counted
-from hopbench.processes import limits
-from hopbench.processes.evidence import SHARED_MEMORY
-from hopbench.processes.limits import format_bytes
+from hopbench.doctor.loader_needs import LoaderNeeds
+from hopbench.supervisor.evidence import SHARED_MEMORY
+from hopsampler.errors import counted
+from hopsampler.system import limits
+from hopsampler.system.limits import format_bytes
 
-# With no graph to go by: what a few workers' batches commonly take, and a few hundred held batches.
-_USUAL_SHARED, _USUAL_DESCRIPTORS = 1 << 30, 4096
-# What a worker that has imported a framework holds of its own, and the descriptors of a process at rest.
-_WORKER_BYTES, _OWN_DESCRIPTORS = 300 << 20, 64
+# With no graph to measure, these cover a few workers' batches, and a few hundred held batches.
+_TYPICAL_SHARED_BYTES = 1 << 30
+_TYPICAL_DESCRIPTORS = 4096
+# What a fix suggests, unless the graph calls for something else.
+_SUGGESTED_SHARED_BYTES = 8 << 30
+_SUGGESTED_DESCRIPTORS = 65536
+# The private memory of a process that has imported a framework, and the file descriptors of an idle process.
+_PROCESS_BYTES = 300 << 20
+_IDLE_DESCRIPTORS = 64
 
 
 @dataclass(frozen=True)
@@ -24,74 +29,93 @@ class Machine:
     free_shared_bytes: int
     descriptor_limits: tuple[int, int]  # soft and hard
     cpus: int
-    affinity: int
-    cpu_quota: float | None
-    memory_limit: int | None
+    affinity: int  # how many CPUs this process may run on
+    cpu_quota: float | None  # the container's, in cores
+    memory_limit: int | None  # the container's
     available_memory: int
 
     @classmethod
     def here(cls) -> "Machine":
-        room = os.statvfs(SHARED_MEMORY) if os.access(SHARED_MEMORY, os.W_OK) else None
+        shared = os.statvfs(SHARED_MEMORY) if os.access(SHARED_MEMORY, os.W_OK) else None
         return cls(
-            room.f_blocks * room.f_frsize if room else 0,
-            room.f_bavail * room.f_frsize if room else 0,
-            resource.getrlimit(resource.RLIMIT_NOFILE),
-            os.cpu_count() or 1,
-            len(os.sched_getaffinity(0)),
-            limits.cpu_quota(),
-            limits.memory_limit(),
-            limits.available_memory(),
+            shared_bytes=shared.f_blocks * shared.f_frsize if shared else 0,
+            free_shared_bytes=shared.f_bavail * shared.f_frsize if shared else 0,
+            descriptor_limits=resource.getrlimit(resource.RLIMIT_NOFILE),
+            cpus=os.cpu_count() or 1,
+            affinity=len(os.sched_getaffinity(0)),
+            cpu_quota=limits.cpu_quota(),
+            memory_limit=limits.memory_limit(),
+            available_memory=limits.available_memory(),
         )
 
 
-def shared_memory(machine: Machine, needs: Needs | None) -> Finding:
+def shared_memory(machine: Machine, needs: LoaderNeeds | None) -> Finding:
     free = machine.free_shared_bytes
-    has = f"{format_bytes(free)} of {format_bytes(machine.shared_bytes)} is free in {SHARED_MEMORY}"
+    detail = f"{format_bytes(free)} of {format_bytes(machine.shared_bytes)} is free in {SHARED_MEMORY}"
     if needs is None:
-        status, wanted = OK if free >= _USUAL_SHARED else WARNING, 8 << 30
-        detail = f"{has}. Give --graph and --workers to see what torch's workers would need"
+        status = OK if free >= _TYPICAL_SHARED_BYTES else WARNING
+        suggested = _SUGGESTED_SHARED_BYTES
+        detail += ". Give --graph and --workers to see what torch's workers would need"
     else:
-        forked, spawned = needs.shared_bytes(forked=True), needs.shared_bytes(forked=False)
-        status, wanted = PROBLEM if forked > free else WARNING if spawned > free else OK, 2 * spawned
-        detail = (
-            f"{has}. With {counted(needs.workers, 'worker')}, torch's loader needs about {format_bytes(forked)} under "
-            f"fork ({needs.in_flight} batches of {format_bytes(needs.batch_bytes)}), and {format_bytes(spawned)} "
+        under_fork = needs.shared_bytes(forked=True)
+        under_spawn = needs.shared_bytes(forked=False)
+        status = _status(free, under_fork, under_spawn)
+        suggested = 2 * under_spawn
+        detail += (
+            f". With {counted(needs.workers, 'worker')}, torch's loader needs about {format_bytes(under_fork)} under "
+            f"fork ({needs.in_flight} batches of {format_bytes(needs.batch_bytes)}), and {format_bytes(under_spawn)} "
             "under spawn, which shares the graph too"
         )
-    fix = f"Enlarge it, as with docker run --shm-size={math.ceil(wanted / 2**30)}g. hopbench's loader needs none"
-    return Finding("shared memory", status, detail, fix * (status != OK))
+    if status == OK:
+        return Finding("shared memory", OK, detail)
+    fix = f"Enlarge it, as with docker run --shm-size={math.ceil(suggested / 2**30)}g. hopbench's loader needs none"
+    return Finding("shared memory", status, detail, fix)
 
 
-def descriptors(machine: Machine, needs: Needs | None) -> Finding:
-    soft, hard = machine.descriptor_limits
-    detail, status = f"the limit is {soft:,}, and may be raised to {hard:,}", OK
-    if soft < _USUAL_DESCRIPTORS:
+def descriptors(machine: Machine, needs: LoaderNeeds | None) -> Finding:
+    soft_limit, hard_limit = machine.descriptor_limits
+    detail = f"the limit is {soft_limit:,}, and may be raised to {hard_limit:,}"
+    status = OK
+    suggested = _SUGGESTED_DESCRIPTORS
+    if soft_limit < _TYPICAL_DESCRIPTORS:
         detail += ". Each shared tensor takes one, so a few hundred held batches or small graphs will reach it"
         status = WARNING
-    wanted = 65536
     if needs is not None:
-        forked, spawned = (_OWN_DESCRIPTORS + needs.descriptors(each) for each in (True, False))
-        detail += f". Torch's loader needs about {forked:,} under fork, and {spawned:,} under spawn"
-        status, wanted = PROBLEM if forked > soft else WARNING if spawned > soft else status, max(wanted, 2 * spawned)
-    fix = (
-        f"Run `ulimit -n {min(hard, wanted)}`"
-        if hard > soft
-        else f"Raise it, as with docker's --ulimit nofile={wanted}"
-    )
-    return Finding("descriptors", status, detail, fix * (status != OK))
+        under_fork = _IDLE_DESCRIPTORS + needs.descriptors(forked=True)
+        under_spawn = _IDLE_DESCRIPTORS + needs.descriptors(forked=False)
+        detail += f". Torch's loader needs about {under_fork:,} under fork, and {under_spawn:,} under spawn"
+        suggested = max(suggested, 2 * under_spawn)
+        if under_spawn > soft_limit:
+            status = _status(soft_limit, under_fork, under_spawn)
+
+    if status == OK:
+        fix = ""
+    elif hard_limit > soft_limit:
+        fix = f"Run `ulimit -n {min(hard_limit, suggested)}`"
+    else:
+        fix = f"Raise it, as with docker's --ulimit nofile={suggested}"
+    return Finding("descriptors", status, detail, fix)
+
+
+def _status(available: int, under_fork: int, under_spawn: int) -> str:
+    """Spawned workers need more than forked ones. Too little for them alone is only a warning."""
+    if under_fork > available:
+        return PROBLEM
+    return WARNING if under_spawn > available else OK
 
 
 def cpu_limit(machine: Machine, workers: int, torch_threads: int | None) -> Finding:
-    if (quota := machine.cpu_quota) is None:
+    quota = machine.cpu_quota
+    if quota is None:
         return Finding("CPU limit", OK, "none")
-    detail, fits = f"the container gets the time of {quota:g} cores", max(1, int(quota))
+    detail = f"the container is limited to {quota:g} cores"
+    whole_cores = max(1, int(quota))
     if workers > max(1, quota):
-        return Finding(
-            "CPU limit", WARNING, f"{detail}, which {workers} workers would fight over", f"Use at most {fits}"
-        )
+        detail += f", which {workers} workers would compete for"
+        return Finding("CPU limit", WARNING, detail, f"Use at most {counted(whole_cores, 'worker')}")
     if torch_threads and torch_threads > math.ceil(quota):
-        detail += f", and torch, which does not see that, starts {torch_threads} threads"
-        return Finding("CPU limit", WARNING, detail, f"Set OMP_NUM_THREADS={fits}")
+        detail += f", but torch does not see that limit and starts {torch_threads} threads"
+        return Finding("CPU limit", WARNING, detail, f"Set OMP_NUM_THREADS={whole_cores}")
     return Finding("CPU limit", OK, detail)
 
 
@@ -99,19 +123,24 @@ def affinity(machine: Machine, workers: int) -> Finding:
     detail = f"this process may run on {machine.affinity} of {counted(machine.cpus, 'CPU')}"
     if workers <= machine.affinity:
         return Finding("affinity", OK, detail)
-    wider = ", or widen the mask with taskset or Slurm's --cpus-per-task" * (machine.affinity < machine.cpus)
-    fix = f"Use at most {counted(machine.affinity, 'worker')}{wider}"
-    return Finding("affinity", WARNING, f"{detail}, which {workers} workers would fight over", fix)
+    fix = f"Use at most {counted(machine.affinity, 'worker')}"
+    if machine.affinity < machine.cpus:
+        fix += ", or widen the mask with taskset or Slurm's --cpus-per-task"
+    return Finding("affinity", WARNING, f"{detail}, which {workers} workers would compete for", fix)
 
 
-def memory(machine: Machine, workers: int, needs: Needs | None) -> Finding:
+def memory(machine: Machine, workers: int, needs: LoaderNeeds | None) -> Finding:
     limit = f"the container's limit is {format_bytes(machine.memory_limit)}" if machine.memory_limit else "no limit"
-    wanted = (1 + workers) * _WORKER_BYTES + (needs.graph_bytes + needs.shared_bytes(forked=True) if needs else 0)
+    needed_bytes = (1 + workers) * _PROCESS_BYTES
+    load = counted(workers, "worker")
+    if needs is not None:
+        needed_bytes += needs.graph_bytes + needs.shared_bytes(forked=True)
+        load += ", this graph and its batches"
     detail = (
-        f"{limit}, and {format_bytes(machine.available_memory)} is available. A framework with "
-        f"{counted(workers, 'worker')}{', this graph and its batches' * bool(needs)} takes about {format_bytes(wanted)}"
+        f"{limit}, and {format_bytes(machine.available_memory)} is available. "
+        f"A framework with {load} takes about {format_bytes(needed_bytes)}"
     )
-    if wanted <= machine.available_memory:
+    if needed_bytes <= machine.available_memory:
         return Finding("memory", OK, detail)
     fix = "Allow more, or use fewer workers: the kernel's SIGKILL gives no message. Shared memory counts too"
     return Finding("memory", PROBLEM, detail, fix)

@@ -1,1 +1,1 @@
-"""Scenarios that are known to break loaders. Each is a function of a `Stage`, and runs in a child of its own."""
+"""`hopbench hazards`: scenarios that are known to crash or hang loaders. Each runs in its own child process."""

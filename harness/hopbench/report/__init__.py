@@ -1,1 +1,1 @@
-"""Results for people: terminal tables."""
+"""Presenting results: terminal tables, Markdown summaries, data frames and the dashboard."""

@@ -1,86 +1,109 @@
-"""The results of `hopbench check`: a table of check by backend, and each finding in full."""
+"""The results of `hopbench check` in the terminal: a table of check by backend, then each finding in full."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.text import Text
 
 from hopbench.conformance.suite import CHECKS
-from hopbench.errors import counted
-from hopbench.records.frame import versions_text
-from hopbench.records.identity import backends_of
-from hopbench.records.record import BAD_VERDICTS, Result
 from hopbench.report.diagnosis import show_diagnosis
+from hopbench.report.formatting import versions_text
 from hopbench.report.terminal import say, show_table, verdict_text
+from hopbench.schema.identity import backends_of
+from hopbench.schema.results import CheckResult, Result
+from hopsampler.errors import counted
 
-# How the table shows a failed check that is no defect, and what that means.
-EXCUSED = {
-    "difference": ("differs", "its documentation gives the input another meaning"),
-    "unpromised": ("unpromised", "it never promised this"),
+
+class Excuse(NamedTuple):
+    """Why a failed check is not a defect."""
+
+    word: str  # shown in place of the verdict
+    meaning: str
+
+
+# By `CheckResult.finding`.
+EXCUSES = {
+    "difference": Excuse("differs", "its documentation gives the input another meaning"),
+    "unpromised": Excuse("unpromised", "it never promised this"),
 }
 
 
-def outcome_word(cell: Result) -> str:
-    """Its verdict, or the word for a failure that is no defect."""
-    return EXCUSED[cell["finding"]][0] if cell.get("finding") in EXCUSED else str(cell["verdict"])
+def outcome_word(result: Result) -> str:
+    """Its verdict, or the word for a failed check that is not a defect."""
+    if isinstance(result, CheckResult) and result.finding in EXCUSES:
+        return EXCUSES[result.finding].word
+    return result.verdict
 
 
-def _word(cell: Result | None) -> Text:
-    if cell is None:
+def _table_entry(result: CheckResult | None) -> Text:
+    if result is None:
         return Text("-")
-    return Text(outcome_word(cell), "yellow") if cell["finding"] in EXCUSED else verdict_text(cell["verdict"])
+    return Text(outcome_word(result), "yellow") if result.finding in EXCUSES else verdict_text(result.verdict)
 
 
-def show_checks(out: Console, cells: Sequence[Result]) -> None:
-    backends = backends_of(cells)
-    found = {(cell["check"], cell["backend"]): cell for cell in cells}
-    checks = [check for check in CHECKS if any((check.name, name) in found for name in backends)]
-    rows = [
-        [
-            check.group if not number or checks[number - 1].group != check.group else "",
-            check.name,
-            *(_word(found.get((check.name, name))) for name in backends),
-        ]
-        for number, check in enumerate(checks)
-    ]
+def show_checks(out: Console, results: Sequence[CheckResult]) -> None:
+    backends = backends_of(results)
+    by_check: dict[str, dict[str, CheckResult]] = {}
+    for result in results:
+        by_check.setdefault(result.check, {})[result.backend] = result
+    checks = [check for check in CHECKS if check.name in by_check]
+
+    rows = []
+    previous_group = None
+    for check in checks:
+        entries = [_table_entry(by_check[check.name].get(backend)) for backend in backends]
+        rows.append([check.group if check.group != previous_group else "", check.name, *entries])
+        previous_group = check.group
     headers = ["group", "check", *backends]
     say(out)
     show_table(out, headers, rows, left=headers)
-    for finding, (word, meaning) in EXCUSED.items():
-        if any(cell["finding"] == finding for cell in cells):
-            say(out, f"{word}: no defect, since {meaning}")
-    for name in backends:
-        _show_backend(out, name, [found[check.name, name] for check in checks if (check.name, name) in found])
+
+    for finding, excuse in EXCUSES.items():
+        if any(result.finding == finding for result in results):
+            say(out, f"{excuse.word}: not a defect, since {excuse.meaning}")
+    for backend in backends:
+        in_table_order = [by_check[check.name][backend] for check in checks if backend in by_check[check.name]]
+        _show_backend(out, backend, in_table_order)
 
 
-def _show_backend(out: Console, name: str, cells: list[Result]) -> None:
-    versions = versions_text(cells[0])
-    defects = [cell for cell in cells if cell["finding"] == "defect"]
+def _show_backend(out: Console, backend: str, results: list[CheckResult]) -> None:
+    first = results[0]
     say(out)
-    if not versions:
-        say(out, f"{name}: {cells[0]['verdict']}: {cells[0]['reason']}", "bold")
-        show_diagnosis(out, cells[0], 2)
+    if not first.versions:  # it never started, so all its checks have the same outcome
+        say(out, f"{backend}: {first.verdict}: {first.reason}", "bold")
+        show_diagnosis(out, first, 2)
         return
-    say(out, f"{name}: a defect in {counted(len(defects), 'check')}" if defects else f"{name}: no defect", "bold")
-    where = "interpreted" if cells[0].get("interpreted") else cells[0].get("gpu")
-    say(out, f"  {versions}" + f"; {where}" * bool(where), "dim")
-    for cell in defects:
-        say(out, f"  {cell['check']}: {cell['verdict']}", "bold red")
-        for field in ("input", "expected", "got"):
-            say(out, f"    {field + ':':<9} {cell[field]}")
-        show_diagnosis(out, cell, 4)
-        say(out, f"    rerun:    {cell['rerun']}")
-    reasons: dict[str, list[str]] = {}
-    for cell in cells:
-        if cell["verdict"] != "ok" and cell["finding"] != "defect":
-            reasons.setdefault(f"{_word(cell)}: {cell['reason']}", []).append(cell["check"])
-    for reason, names in reasons.items():
-        say(out, f"  {', '.join(names)}: {reason}")
+
+    defects = [result for result in results if result.finding == "defect"]
+    summary = f"a defect in {counted(len(defects), 'check')}" if defects else "no defect"
+    say(out, f"{backend}: {summary}", "bold")
+    device = "interpreted" if first.interpreted else first.gpu
+    say(out, f"  {versions_text(first)}; {device}" if device else f"  {versions_text(first)}", "dim")
+    for defect in defects:
+        _show_defect(out, defect)
+
+    checks_by_reason: dict[str, list[str]] = {}
+    for result in results:
+        if result.verdict != "ok" and result.finding != "defect":
+            checks_by_reason.setdefault(f"{outcome_word(result)}: {result.reason}", []).append(result.check)
+    for reason, checks in checks_by_reason.items():
+        say(out, f"  {', '.join(checks)}: {reason}")
 
 
-def show_progress_row(out: Console, cell: Result, own: Sequence[Result], total: int) -> None:
-    """A line for a check that failed, and one when a backend's `total` checks are done."""
-    if cell["verdict"] in BAD_VERDICTS:
-        say(out, f"[{len(own)}/{total}] {cell['backend']}, {cell['check']}: {cell['verdict']}")
-    if len(own) == total:
-        say(out, f"{cell['backend']}: {sum(each['verdict'] == 'ok' for each in own)} of {counted(total, 'check')} ok")
+def _show_defect(out: Console, result: CheckResult) -> None:
+    say(out, f"  {result.check}: {result.verdict}", "bold red")
+    say(out, f"    input:    {result.input}")
+    say(out, f"    expected: {result.expected}")
+    say(out, f"    got:      {result.got}")
+    show_diagnosis(out, result, 4)
+    say(out, f"    rerun:    {result.rerun}")
+
+
+def show_progress_row(out: Console, result: CheckResult, backend_results: Sequence[CheckResult], total: int) -> None:
+    """A line for a check that failed, and a summary once `backend_results` holds all `total` checks of its backend."""
+    if result.is_bad:
+        say(out, f"[{len(backend_results)}/{total}] {result.backend}, {result.check}: {result.verdict}")
+    if len(backend_results) == total:
+        num_passed = sum(finished.verdict == "ok" for finished in backend_results)
+        say(out, f"{result.backend}: {num_passed} of {counted(total, 'check')} ok")

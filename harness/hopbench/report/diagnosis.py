@@ -1,46 +1,63 @@
-"""A diagnosis in words."""
+"""The text of a diagnosis: its cause, its evidence and its fix."""
 
 from rich.console import Console
 
-from hopbench.processes.diagnosis import Diagnosis
-from hopbench.processes.limits import format_bytes
-from hopbench.records.record import Result
+from hopbench.recorded_outcome import diagnosis_of
 from hopbench.report.terminal import say
-from hopbench.running.verdicts import diagnosis_of
+from hopbench.schema.outcome import Diagnosis, Observations, Outcome
+from hopsampler.system.limits import format_bytes
 
 
-def cause_text(found: Diagnosis) -> str:
-    return f"{found['cause']}: {found['explanation']}"
+def cause_text(diagnosis: Diagnosis) -> str:
+    return f"{diagnosis.cause}: {diagnosis.explanation}"
 
 
-def evidence_lines(found: Diagnosis) -> list[str]:
-    facts = found["evidence"]
-    ending = [
-        facts.get("signal"),
-        f"exit status {facts['exit_status']}" if "exit_status" in facts else None,
-        f"in {facts['place']}" if "place" in facts else None,
-    ]
-    pressure = []
-    if "free_shared_bytes" in facts and "shared_bytes" in facts:
-        free, size = format_bytes(facts["free_shared_bytes"]), format_bytes(facts["shared_bytes"])
-        pressure.append(f"shared memory free: {free} of {size}")
-    if "descriptors" in facts and "descriptor_limit" in facts:
-        pressure.append(f"descriptors: {facts['descriptors']:,} of {facts['descriptor_limit']:,}")
-    if "oom_kills" in facts:
-        pressure.append(f"out-of-memory kills: {facts['oom_kills']}")
-    lines = [", ".join(filter(None, ending)), facts.get("message"), *facts.get("waits", ()), "; ".join(pressure)]
-    return list(filter(None, lines))
+def evidence_lines(diagnosis: Diagnosis) -> list[str]:
+    evidence = diagnosis.evidence
+    lines = [_exit_text(evidence), evidence.message, *evidence.waits, _resources_text(evidence)]
+    return [line for line in lines if line]
 
 
-def diagnosis_lines(found: Diagnosis | None, said: str = "") -> list[str]:
-    """The cause, the evidence and the fix, under aligned labels. Evidence that is within `said` is not repeated."""
-    if not found:
+def _exit_text(evidence: Observations) -> str:
+    """How and where the process ended."""
+    facts = []
+    if evidence.signal:
+        facts.append(evidence.signal)
+    if evidence.exit_status is not None:
+        facts.append(f"exit status {evidence.exit_status}")
+    if evidence.place is not None:
+        facts.append(f"in {evidence.place}")
+    return ", ".join(facts)
+
+
+def _resources_text(evidence: Observations) -> str:
+    facts = []
+    if evidence.free_shared_bytes is not None and evidence.shared_bytes is not None:
+        free, size = format_bytes(evidence.free_shared_bytes), format_bytes(evidence.shared_bytes)
+        facts.append(f"shared memory free: {free} of {size}")
+    if evidence.descriptors is not None and evidence.descriptor_limit is not None:
+        facts.append(f"descriptors: {evidence.descriptors:,} of {evidence.descriptor_limit:,}")
+    if evidence.oom_kills is not None:
+        facts.append(f"out-of-memory kills: {evidence.oom_kills}")
+    return "; ".join(facts)
+
+
+def diagnosis_lines(diagnosis: Diagnosis | None, already_shown: str = "") -> list[str]:
+    """The cause, the evidence and the fix, under aligned labels. Evidence in `already_shown` is not repeated."""
+    if diagnosis is None:
         return []
-    evidence = [line for line in evidence_lines(found) if line not in said]
-    parts = (("cause:", [cause_text(found)]), ("evidence:", evidence), ("fix:", [found["fix"]]))
-    return [f"{'' if number else label:<9} {line}" for label, own in parts for number, line in enumerate(own)]
+    sections = {
+        "cause:": [cause_text(diagnosis)],
+        "evidence:": [line for line in evidence_lines(diagnosis) if line not in already_shown],
+        "fix:": [diagnosis.fix],
+    }
+    return [
+        f"{label if index == 0 else '':<9} {line}"
+        for label, lines in sections.items()
+        for index, line in enumerate(lines)
+    ]
 
 
-def show_diagnosis(out: Console, cell: Result, indent: int) -> None:
-    for line in diagnosis_lines(diagnosis_of(cell), cell["reason"]):
+def show_diagnosis(out: Console, outcome: Outcome, indent: int) -> None:
+    for line in diagnosis_lines(diagnosis_of(outcome), outcome.reason):
         say(out, " " * indent + line)

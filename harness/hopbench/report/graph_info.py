@@ -1,55 +1,68 @@
-"""A graph's summary as terminal tables."""
+"""Prints the graph summary of `hopbench info` as terminal tables."""
 
 from typing import Any
 
 from rich.console import Console
 
-from hopbench.errors import counted
-from hopbench.processes.limits import format_bytes
 from hopbench.report.terminal import say, show_table
+from hopsampler.errors import counted
+from hopsampler.system.limits import format_bytes
 
 
-def show_info(out: Console, info: dict[str, Any]) -> None:
-    sizes = f"{counted(info['num_nodes'], 'node')}, {counted(info['num_edges'], 'edge')}"
-    sizes = f"{counted(info['num_graphs'], 'graph')}, {sizes}" if info["num_graphs"] else sizes
-    say(out, f"{info['graph']}: {sizes}, {format_bytes(info['bytes'])}", "bold")
-    for note in info["notes"]:
+def show_info(out: Console, summary: dict[str, Any]) -> None:
+    sizes = f"{counted(summary['num_nodes'], 'node')}, {counted(summary['num_edges'], 'edge')}"
+    if summary["num_graphs"]:
+        sizes = f"{counted(summary['num_graphs'], 'graph')}, {sizes}"
+    say(out, f"{summary['graph']}: {sizes}, {format_bytes(summary['bytes'])}", "bold")
+    for note in summary["notes"]:
         say(out, f"  {note}")
-    if info["graph_attrs"]:
-        say(out, f"  each graph has {', '.join(info['graph_attrs'])}")
+    if summary["graph_attrs"]:
+        say(out, f"  graph attributes: {', '.join(summary['graph_attrs'])}")
     say(out)
-    nodes = [
-        [
-            own["name"],
-            f"{own['num_nodes']:,}",
-            f"{own['without_in_edges']:,}",
-            f"{own['isolated']:,}",
-            _features(own["features"]),
-            _attributes(own),
-        ]
-        for own in info["node_types"]
-    ]
-    headers = ["node type", "nodes", "with no in-edge", "isolated", "features", "attributes"]
-    show_table(out, headers, nodes, left={"node type", "features", "attributes"})
+    _show_node_types(out, summary["node_types"])
     say(out)
-    edges = [
+    _show_edge_types(out, summary["edge_types"])
+
+
+def _show_node_types(out: Console, node_types: list[dict[str, Any]]) -> None:
+    headers = ["node type", "nodes", "no in-edges", "isolated", "features", "attributes"]
+    rows = [
         [
-            " ".join(own["name"]),
-            f"{own['num_edges']:,}",
-            *(f"{degree:,}" for degree in own["in_degree"].values()),
-            f"{own['self_loops']:,}",
-            f"{own['repeats']:,}",
-            _attributes(own),
+            node_type["name"],
+            f"{node_type['num_nodes']:,}",
+            f"{node_type['without_in_edges']:,}",
+            f"{node_type['isolated']:,}",
+            _format_features(node_type["features"]),
+            _format_attributes(node_type),
         ]
-        for own in info["edge_types"]
+        for node_type in node_types
     ]
-    headers = ["edge type", "edges", "in-degree: median", "p99", "max", "self-loops", "repeats", "attributes"]
-    show_table(out, headers, edges, left={"edge type", "attributes"})
+    show_table(out, headers, rows, left={"node type", "features", "attributes"})
 
 
-def _features(features: dict[str, Any] | None) -> str:
-    return " × ".join([*map(str, features["shape"] or [1]), features["dtype"]]) if features else "-"
+def _show_edge_types(out: Console, edge_types: list[dict[str, Any]]) -> None:
+    headers = ["edge type", "edges", "in-degree: median", "p99", "max", "self-loops", "duplicates", "attributes"]
+    rows = [
+        [
+            " ".join(edge_type["name"]),
+            f"{edge_type['num_edges']:,}",
+            *(f"{degree:,}" for degree in edge_type["in_degree"].values()),
+            f"{edge_type['self_loops']:,}",
+            f"{edge_type['repeats']:,}",
+            _format_attributes(edge_type),
+        ]
+        for edge_type in edge_types
+    ]
+    show_table(out, headers, rows, left={"edge type", "attributes"})
 
 
-def _attributes(own: dict[str, Any]) -> str:
-    return ", ".join([*(name for name in ("weights", "times") if own.get(name)), *own["attrs"]]) or "-"
+def _format_features(features: dict[str, Any] | None) -> str:
+    if not features:
+        return "-"
+    shape = features["shape"] or [1]
+    return " × ".join([*map(str, shape), features["dtype"]])
+
+
+def _format_attributes(type_summary: dict[str, Any]) -> str:
+    names = [name for name in ("weights", "times") if type_summary.get(name)]
+    return ", ".join([*names, *type_summary["attrs"]]) or "-"

@@ -1,4 +1,4 @@
-"""Printing so that users' text stays text: no markup, and no control character reaches the terminal."""
+"""Terminal output that is safe for text from users and records: markup and control characters have no effect."""
 
 import sys
 from collections.abc import Collection, Iterable, Sequence
@@ -12,8 +12,8 @@ VERDICT_STYLES = {"ok": "green", "skipped": "dim", "refused": "yellow"}
 
 
 def printable(text: object) -> str:
-    """One line, with what cannot be shown written as an escape."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
+    """`text` on one line, with unprintable characters escaped."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
 def console(stderr: bool = False) -> Console:

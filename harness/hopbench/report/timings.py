@@ -1,194 +1,257 @@
-"""A run's results as terminal tables: one for each workload and frontier rule."""
+"""The results of `hopbench run` in the terminal: a table for each workload, then the details of each failure."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from rich.console import Console
+from rich.text import Text
 
-from hopbench.errors import counted
-from hopbench.processes.limits import format_bytes
-from hopbench.records.identity import SETUP, WORKLOAD, backends_of, grouped, key_of, setup_order
-from hopbench.records.record import Result
-from hopbench.records.statistics import EQUAL_WORK, ratio
+from hopbench.report.algorithms import show_algorithms
 from hopbench.report.diagnosis import show_diagnosis
-from hopbench.report.terminal import say, show_table, verdict_text
-from hopbench.report.words import (
+from hopbench.report.formatting import (
     cell_phrase,
-    figure,
     floor_text,
     milliseconds,
     ranks_text,
     ratio_text,
     setup_phrase,
-    setup_text,
-    training_text,
+    wait_per_batch,
     workload_phrase,
 )
+from hopbench.report.learning import show_learning
+from hopbench.report.terminal import say, show_table, verdict_text
+from hopbench.schema.axes import Role
+from hopbench.schema.identity import SETUP_AXES, WORKLOAD_AXES, backends_of, grouped, key_of, setup_order
+from hopbench.schema.metrics import MILLISECONDS, Unit
+from hopbench.schema.results import METRICS, TimingResult
+from hopbench.timing.statistics import EQUAL_WORK, ratio
+from hopsampler.errors import counted
 
-_FIGURES = ("ms a\nbatch", "p99\nms", "edges a\nbatch", "M edges\na second", "first\nbatch, s", "peak\nmemory")
+_UNEQUAL_WORK = "unequal work"
 
 
-def show_timings(out: Console, cells: Sequence[Result]) -> None:
-    backends = backends_of(cells)
-    for table in grouped(cells, WORKLOAD).values():
-        if any(cell["verdict"] != "skipped" for cell in table):
-            _show_table(out, sorted(table, key=lambda cell: (*setup_order(cell), backends.index(cell["backend"]))))
-    _show_footnotes(out, cells)
-    # An absent peer has one reason for all its cells, which is given once.
-    skipped = {cell["reason"]: cell for cell in cells if cell["verdict"] == "skipped"}
-    for cell in cells:
-        if cell["verdict"] not in ("ok", "skipped") or skipped.get(cell["reason"]) is cell:
+@dataclass(frozen=True)
+class _Column:
+    header: str
+    entry: Callable[[TimingResult], str | Text]
+    align_left: bool = False
+
+
+def show_timings(out: Console, results: Sequence[TimingResult]) -> None:
+    backends = backends_of(results)
+    for table in grouped(results, WORKLOAD_AXES).values():
+        if any(result.verdict != "skipped" for result in table):
+            table.sort(key=lambda result: (*setup_order(result.cell), backends.index(result.backend)))
+            _show_workload(out, table)
+    show_algorithms(out, results)
+    show_learning(out, results)
+    _show_check_notes(out, results)
+    # A framework that is not installed skips all its cells for one reason, which is shown once.
+    skipped_by_reason = {result.reason: result for result in results if result.verdict == "skipped"}
+    for result in results:
+        if result.is_bad or skipped_by_reason.get(result.reason) is result:
             say(out)
-            show_trouble(out, cell)
+            show_failure(out, result)
 
 
-def _show_footnotes(out: Console, cells: Sequence[Result]) -> None:
-    """A verdict covers what its workload reaches. `hopbench check` reaches further."""
-    known = {cell["backend"]: cell.get("known_defects") for cell in cells if cell["verdict"] == "ok"}
+def _show_check_notes(out: Console, results: Sequence[TimingResult]) -> None:
+    """Point to `hopbench check`, since a verdict covers only the inputs of its workload."""
+    known_defects = {result.backend: result.known_defects for result in results if result.verdict == "ok"}
+    wrong_backends = {result.backend for result in results if result.verdict == "wrong"}
     notes = [
-        f"{name} has defects that these workloads did not show ({', '.join(checks)}): see `hopbench check`."
-        for name, checks in known.items()
-        if checks and not any(cell["backend"] == name and cell["verdict"] == "wrong" for cell in cells)
+        f"{backend} has defects that these workloads did not show ({', '.join(checks)}): see `hopbench check`."
+        for backend, checks in known_defects.items()
+        if checks and backend not in wrong_backends
     ]
-    if unchecked := [name for name, checks in known.items() if checks is None and name != "native"]:
-        notes.append(f"ok covers only these workloads. `hopbench check` tries harder inputs on {', '.join(unchecked)}.")
-    for note in [""] * bool(notes) + notes:
+    unchecked = [backend for backend, checks in known_defects.items() if checks is None and backend != "native"]
+    if unchecked:
+        notes.append(
+            f"ok covers only these workloads. `hopbench check` tests {', '.join(unchecked)} on more difficult inputs."
+        )
+    if notes:
+        say(out)
+    for note in notes:
         say(out, note)
 
 
-def _show_table(out: Console, cells: list[Result]) -> None:
+def _show_workload(out: Console, results: list[TimingResult]) -> None:
+    timed = [result for result in results if result.is_timed]
+    columns = [*_setup_columns(results), *_metric_columns(timed)]
+    if len(backends_of(timed)) > 1:
+        columns.append(_ratio_column(timed))
+    columns.append(_Column("verdict", _verdict_entry, align_left=True))
+    rows = [[column.entry(result) for column in columns] for result in results]
+
     say(out)
-    say(out, workload_phrase(cells[0]), "bold")
-    timed = [cell for cell in cells if cell["seconds_per_batch"]]
-    compared = len({cell["backend"] for cell in timed}) > 1
-    base = next((cell["backend"] for cell in timed if cell["backend"] == "native"), timed and timed[0]["backend"])
-    bases = {key_of(cell, SETUP): cell for cell in timed if cell["backend"] == base}
-    trains = any("seconds_per_epoch" in cell for cell in timed)
-    placed = any(cell["placement"] != "cpu" for cell in cells)
-    ranked = any(map(ranks_text, cells))
-    on_gpu = any(cell.get("peak_device_bytes") for cell in timed)
-    rows = [
-        [
-            cell["level"],
-            *[ranks_text(cell) or "1 rank"] * ranked,
-            *[cell["placement"]] * placed,
-            setup_text(cell) + "*" * bool(cell.get("oversubscribed")),
-            cell["backend"],
-            *training_text(cell) * trains,
-            *_figures(cell),
-            *_of_ranks(cell) * ranked,
-            *[format_bytes(cell["peak_device_bytes"]) if cell.get("peak_device_bytes") else "-"] * on_gpu,
-            *[_against(cell, bases.get(key_of(cell, SETUP)))] * compared,
-            verdict_text(cell["verdict"]) + ", interpreted" * bool(cell.get("interpreted")),
-        ]
-        for cell in cells
-    ]
-    headers = [
-        "level",
-        *["ranks"] * ranked,
-        *["placement"] * placed,
-        "workers",
-        "backend",
-        *["s an\nepoch", "spent\nwaiting", "ms wait\na batch"] * trains,
-        *_FIGURES,
-        *["slowest\nrank", "exchanged\na batch"] * ranked,
-        *["peak\nGPU"] * on_gpu,
-        *[f"time against\n{base}"] * compared,
-        "verdict",
-    ]
-    show_table(out, headers, rows, left={"level", "ranks", "placement", "workers", "backend", "verdict"})
-    if cards := sorted({cell["gpu"] for cell in timed if cell.get("gpu")}):
-        say(out, f"GPU: {', '.join(cards)}")
-    if any(cell.get("interpreted") for cell in cells):
+    say(out, workload_phrase(results[0].cell), "bold")
+    left = [column.header for column in columns if column.align_left]
+    show_table(out, [column.header for column in columns], rows, left=left)
+    if gpus := sorted({result.gpu for result in timed if result.gpu}):
+        say(out, f"GPU: {', '.join(gpus)}")
+    if any(result.interpreted for result in results):
         say(out, "interpreted: TRITON_INTERPRET was set, so these cells were checked and not timed")
-    if any(cell.get("oversubscribed") for cell in cells):
+    if any(result.oversubscribed for result in results):
         say(out, "* more busy processes or threads than cores")
-    if any("unequal work" in row for row in rows):
-        say(out, f"unequal work: edges a batch differ by over {EQUAL_WORK:.0%}. If that is chance, raise --batches")
-    for sentence in filter(None, [*floor_sentences(cells), fastest_sentence(cells)]):
+    if any(_UNEQUAL_WORK in row for row in rows):
+        advice = "If that is by chance, raise --batches"
+        say(out, f"{_UNEQUAL_WORK}: edges per batch differ by over {EQUAL_WORK:.0%}. {advice}")
+    for backend, waived in {result.backend: result.waived for result in results}.items():
+        for rule, reason in waived.items():
+            say(out, f"{backend} waives the rule {rule}: {reason}")
+    for result in timed:
+        if result.count_error:
+            say(out, f"{setup_phrase(result.cell)} could not be counted: {result.count_error}")
+    for sentence in floor_sentences(results):
         say(out, sentence)
+    if fastest := fastest_sentence(results):
+        say(out, fastest)
 
 
-def _figures(cell: Result) -> list[str]:
-    if not cell["seconds_per_batch"]:
-        return ["-"] * len(_FIGURES)
+def _setup_columns(results: Sequence[TimingResult]) -> list[_Column]:
+    """The columns that say what each row ran. Those that are at their default in every row are left out."""
+    cells = [result.cell for result in results]
+    entries: dict[str, Callable[[TimingResult], str]] = {"level": lambda result: result.cell.level}
+    if any(cell.is_distributed for cell in cells):
+        entries["ranks"] = lambda result: ranks_text(result.cell)
+    if any(cell.placement != "cpu" for cell in cells):
+        entries["placement"] = lambda result: result.cell.placement
+    entries["workers"] = _workers_entry
+    if any(cell.phrases(Role.SETUP) for cell in cells):
+        entries["options"] = lambda result: ", ".join(result.cell.phrases(Role.SETUP)) or "-"
+    entries["backend"] = lambda result: result.backend
+    return [_Column(header, entry, align_left=True) for header, entry in entries.items()]
+
+
+def _workers_entry(result: TimingResult) -> str:
+    """`2 spawn`, or `0 (2 threads)`. A star marks a cell that had too few cores."""
+    cell = result.cell
+    text = f"{cell.workers} {cell.start_method}" if cell.start_method else str(cell.workers)
+    if cell.threads > 1:
+        text += f" ({cell.threads} threads)"
+    return f"{text}*" if result.oversubscribed else text
+
+
+def _metric_columns(timed: Sequence[TimingResult]) -> list[_Column]:
+    """A column for each table metric that was measured in some row."""
+    columns = []
+    for metric in METRICS.values():
+        if metric.in_table and any(metric.value(result) is not None for result in timed):
+            columns.append(_number_column(metric.label, metric.unit, metric.value))
+            if metric.name == "waiting_share":  # the same wait as a time, which records do not store
+                columns.append(_number_column("wait per batch", MILLISECONDS, wait_per_batch))
+    return columns
+
+
+def _number_column(label: str, unit: Unit, value_of: Callable[[TimingResult], float | None]) -> _Column:
+    def entry(result: TimingResult) -> str:
+        value = value_of(result) if result.is_timed else None
+        return "-" if value is None else unit.format(value)
+
+    return _Column(_on_two_lines(f"{label} ({unit.symbol})" if unit.symbol else label), entry)
+
+
+def _on_two_lines(header: str) -> str:
+    """Break a header at the space that makes its column narrowest."""
+    words = header.split()
+    breaks = [(" ".join(words[:count]), " ".join(words[count:])) for count in range(len(words) - 1, 0, -1)]
+    return "\n".join(min(breaks, key=lambda lines: max(map(len, lines)), default=(header,)))
+
+
+def _ratio_column(timed: Sequence[TimingResult]) -> _Column:
+    """Each time over that of the same configuration on native, or on the first backend if native was not timed."""
+    base_backend = backends_of(timed)[0]
+    bases = {key_of(result.cell, SETUP_AXES): result for result in timed if result.backend == base_backend}
+
+    def entry(result: TimingResult) -> str:
+        base = bases.get(key_of(result.cell, SETUP_AXES))
+        if base is None or not result.is_timed:
+            return "-"
+        if result is base:
+            return "1"
+        time_ratio = ratio(result, base)
+        return ratio_text(time_ratio) if time_ratio else _UNEQUAL_WORK
+
+    return _Column(f"time relative\nto {base_backend}", entry)
+
+
+def _verdict_entry(result: TimingResult) -> Text:
+    text = verdict_text(result.verdict)
+    if result.waived:
+        text += ", with waivers"
+    return text + ", interpreted" if result.interpreted else text
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The results of one workload that compete to be its fastest."""
+
+    level: str  # "loader" if any loader ran, and otherwise "sampler"
+    candidates: list[TimingResult]  # all that ran at that level
+    correct: list[TimingResult]  # the candidates that are ok and timed, fastest first
+
+
+def ranking_of(results: Sequence[TimingResult]) -> Ranking:
+    ran = [result for result in results if result.verdict != "skipped" and not result.interpreted]
+    level = "loader" if any(result.cell.level == "loader" for result in ran) else "sampler"
+    candidates = [result for result in ran if result.cell.level == level]
+    correct = [result for result in candidates if result.verdict == "ok" and result.is_timed]
+    return Ranking(level, candidates, sorted(correct, key=lambda result: result.seconds_per_batch or math.inf))
+
+
+def floor_sentences(results: Sequence[TimingResult]) -> list[str]:
     return [
-        figure(1e3 * cell["seconds_per_batch"]),
-        figure(1e3 * cell["p99_seconds"]),
-        f"{cell['edges_per_batch']:,.0f}",
-        figure(cell["edges_per_batch"] / cell["seconds_per_batch"] / 1e6),
-        f"{cell['first_batch_seconds']:.2f}",
-        format_bytes(cell["peak_memory_bytes"]),
+        f"On {counted(result.cell.threads, 'thread')}, bare {result.backend} takes {text}."
+        if result.cell.level == "sampler"
+        else f"The loader of {setup_phrase(result.cell)} takes {text}."
+        for result in results
+        if (text := floor_text(result))
     ]
 
 
-def _of_ranks(cell: Result) -> list[str]:
-    """The slowest rank's share of all ranks' time, and the bytes between ranks."""
-    share, sent = cell.get("slowest_rank_share"), cell.get("bytes_exchanged_per_batch")
-    return ["-" if share is None else f"{share:.0%}", "-" if sent is None else format_bytes(sent)]
-
-
-def _against(cell: Result, base: Result | None) -> str:
-    if base is None or not cell["seconds_per_batch"]:
-        return "-"
-    if cell is base:
-        return "1"
-    return ratio_text(found) if (found := ratio(cell, base)) else "unequal work"
-
-
-def contest(cells: Sequence[Result]) -> tuple[str, list[Result], list[Result]]:
-    """The level at which a workload is decided, the cells that ran at it, and the correct ones, fastest first.
-
-    The level is that of loaders if any ran, else of bare samplers.
-    """
-    run = [cell for cell in cells if cell["verdict"] != "skipped" and not cell.get("interpreted")]
-    level = "loader" if any(cell["level"] == "loader" for cell in run) else "sampler"
-    own = [cell for cell in run if cell["level"] == level]
-    correct = [cell for cell in own if cell["verdict"] == "ok" and cell["seconds_per_batch"]]
-    return level, own, sorted(correct, key=lambda cell: cell["seconds_per_batch"])
-
-
-def floor_sentences(cells: Sequence[Result]) -> list[str]:
-    return [
-        f"On {counted(cell['threads'], 'thread')}, bare {cell['backend']} takes {text}."
-        for cell in cells
-        if (text := floor_text(cell))
-    ]
-
-
-def fastest_sentence(cells: Sequence[Result]) -> str | None:
-    """Which set-up is fastest among the correct ones."""
-    level, own, correct = contest(cells)
-    if len(own) < 2:
+def fastest_sentence(results: Sequence[TimingResult]) -> str | None:
+    """Which correct configuration is fastest, and by how much. None if there is nothing to compare."""
+    ranking = ranking_of(results)
+    if len(ranking.candidates) < 2:
         return None
-    if not correct:
-        return f"No {level} set-up is correct here."
-    best, *others = correct
-    sentence = f"The fastest correct {level} is {setup_phrase(best)}"
-    # The best of another backend says more than a second set-up of the same one.
-    rival = next((cell for cell in others if cell["backend"] != best["backend"]), others[0] if others else None)
-    if rival is None or (found := ratio(rival, best)) is None:
+    if not ranking.correct:
+        return f"No {ranking.level} configuration is correct here."
+    best, *slower = ranking.correct
+    sentence = f"The fastest correct {ranking.level} is {setup_phrase(best.cell)}"
+    if not slower:
         return f"{sentence}."
-    noise = "" if found.significant or found.high == math.inf else ", which is within the noise"
-    builds = {str(cell.get("proof", {}).get("versions", {}).get("torch")) for cell in (best, rival)}
-    caveat = " Their models ran on different builds of torch, so compare their waits too."
-    caveat *= "seconds_per_epoch" in best and len(builds) > 1
-    return f"{sentence}; {setup_phrase(rival)} takes {ratio_text(found)} as long{noise}.{caveat}"
+
+    # The best of another backend says more than a second configuration of the same one.
+    runner_up = next((result for result in slower if result.backend != best.backend), slower[0])
+    time_ratio = ratio(runner_up, best)
+    if time_ratio is None:
+        return f"{sentence}."
+    sentence += f"; {setup_phrase(runner_up.cell)} takes {ratio_text(time_ratio)} as long"
+    if not time_ratio.significant and time_ratio.high < math.inf:
+        sentence += ", which is within the noise"
+    if best.seconds_per_epoch is not None and best.versions.get("torch") != runner_up.versions.get("torch"):
+        sentence += ". Their models ran on different builds of torch, so compare their waits too"
+    return f"{sentence}."
 
 
-def show_row(out: Console, cell: Result, number: int, total: int) -> None:
+def show_row(out: Console, result: TimingResult, number: int, total: int) -> None:
     """One line for a cell that has just finished."""
-    time = f", {milliseconds(cell['seconds_per_batch'])} a batch" if cell["seconds_per_batch"] else ""
-    mark = ", interpreted" * bool(cell.get("interpreted"))
-    say(out, f"[{number}/{total}] {cell_phrase(cell)}: {cell['verdict']}{time}{mark}")
+    line = f"[{number}/{total}] {cell_phrase(result.cell)}: {result.verdict}"
+    if result.seconds_per_batch is not None:
+        line += f", {milliseconds(result.seconds_per_batch)} per batch"
+    if result.interpreted:
+        line += ", interpreted"
+    say(out, line)
 
 
-def show_trouble(out: Console, cell: Result) -> None:
+def show_failure(out: Console, result: TimingResult) -> None:
     """Why a cell is not ok, and the command that runs it again."""
-    say(out, f"{cell['verdict']}: {cell_phrase(cell)}", "bold")
-    more = cell.get("num_violations", 0) - 1
-    say(out, f"  {cell['reason']}" + (f" (and {counted(more, 'more violation')})" if more > 0 else ""))
-    show_diagnosis(out, cell, 2)
-    if kept := [name for name in ("output", "stacks") if cell.get(name)]:
-        say(out, f"  the record has its {' and '.join(kept)}")
-    say(out, f"  rerun:    {cell['rerun']}")
+    say(out, f"{result.verdict}: {cell_phrase(result.cell)}", "bold")
+    reason = result.reason
+    if result.num_violations and result.num_violations > 1:
+        reason += f" (and {counted(result.num_violations - 1, 'more violation')})"
+    say(out, f"  {reason}")
+    show_diagnosis(out, result, 2)
+    if recorded := [name for name, text in (("output", result.output), ("stacks", result.stacks)) if text]:
+        say(out, f"  the record has its {' and '.join(recorded)}")
+    say(out, f"  rerun:    {result.rerun}")

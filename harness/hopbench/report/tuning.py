@@ -2,118 +2,139 @@
 
 import math
 import shlex
-from typing import Any
+from collections.abc import Iterator
 
 from rich.console import Console
 
-from hopbench.errors import counted
-from hopbench.processes.limits import format_bytes
-from hopbench.records.statistics import Ratio
+from hopbench.report.formatting import milliseconds, ratio_text, setup_label, setup_phrase
 from hopbench.report.terminal import say, show_table
-from hopbench.report.words import figure, milliseconds, ratio_text, setup_label, setup_phrase
+from hopbench.schema.metrics import figure
+from hopbench.schema.workloads import PLAIN_WORKLOAD
+from hopbench.timing.statistics import Ratio
+from hopbench.tuning.advice import Advice, Recommendation
+from hopbench.tuning.attempt import Attempt
+from hopsampler.errors import counted
+from hopsampler.system.limits import format_bytes
 
-Advice = dict[str, Any]
 
-
-def show_attempt(out: Console, attempt: Advice) -> None:
-    verdict = attempt.get("verdict", "ok")
-    outcome = f"{verdict}: {attempt['reason']}" if verdict != "ok" else attempt["fate"] or "ok, and its best so far"
-    say(out, f"{setup_phrase(attempt)}, frontier {attempt['frontier']}: {outcome}", "dim")
+def show_attempt(out: Console, attempt: Attempt) -> None:
+    result = attempt.result
+    if result and result.verdict != "ok":
+        outcome = f"{result.verdict}: {result.reason}"
+    else:
+        outcome = attempt.fate or "ok, and its best so far"
+    say(out, f"{setup_phrase(attempt.cell)}, frontier {attempt.cell.frontier}: {outcome}", "dim")
 
 
 def show_advice(out: Console, advice: Advice) -> None:
-    backends, seeds = advice["backends"], f" of {advice['seed_type']}" * advice["typed"]
-    work = f"fanouts {','.join(map(str, advice['fanouts']))}, batches of {advice['batch_size']:,}{seeds}"
-    model = f", beside a model of {advice['step_ms']:g} ms a step" * bool(advice["step_ms"])
+    search, recommendations = advice.search, advice.recommendations
+    cell = search.problem.cell
+    title = f"{cell.graph}: {'' if cell.workload == PLAIN_WORKLOAD else f'{cell.workload}, '}"
+    title += f"fanouts {','.join(map(str, cell.fanouts))}, batches of {cell.batch_size:,}"
+    if cell.typed:
+        title += f" of {cell.seed_type}"
+    if cell.seeds:
+        title += f" from {cell.seeds}"
+    if cell.step_ms:
+        title += f", beside a model of {cell.step_ms:g} ms per step"
     say(out)
-    say(out, f"{advice['graph']}: {work}{model}", "bold")
-    say(out, f"{counted(len(advice['attempts']), 'set-up')} tried in {advice['seconds']:.0f} s", "dim")
-    if backends:
-        _show_rows(out, backends, bool(advice["step_ms"]))
-    for name, reason in advice["without_a_setup"].items():
-        say(out, f"{name} has no set-up to recommend. {reason[0].upper()}{reason[1:]}")
+    say(out, title, "bold")
+    say(out, f"{counted(len(search.attempts), 'configuration')} tried in {search.seconds:.0f} s", "dim")
+    if recommendations:
+        _show_table(out, recommendations, has_model=bool(cell.step_ms))
+    for label, reason in advice.without_a_setup.items():
+        say(out, f"{label} has no configuration to recommend. {reason[0].upper()}{reason[1:]}")
     say(out)
-    if not backends:
-        say(out, "No correct set-up was found.", "bold red")
+    if not recommendations:
+        say(out, "No correct configuration was found.", "bold red")
         return
-    say(out, f"The best correct set-up is {setup_phrase(backends[0])}.", "bold")
-    for sentence in _sentences(backends, advice["step_ms"]):
+    say(out, _headline(setup_phrase(recommendations[0].cell), advice), "bold")
+    for sentence in dict.fromkeys(_sentences(recommendations)):
         say(out, sentence)
-    shown = set()
-    for own in backends:
-        if own["backend"] not in shown:
-            shown.add(own["backend"])
-            say(out)
-            command = shlex.join([*map("=".join, own["variables"].items()), own["python"]])
-            say(out, f"# {setup_phrase(own)}. It runs as it stands under {command}", "bold")
-            for line in own["code"].splitlines():
-                say(out, line)
+    _show_code(out, recommendations)
 
 
-def _ratio(plain: Advice) -> Ratio:
-    return Ratio(plain["value"], plain["low"], plain["high"] or math.inf)
+def _headline(best: str, advice: Advice) -> str:
+    if not advice.not_tried:
+        return f"The best correct configuration is {best}."
+    cause = "the search was interrupted" if advice.search.was_interrupted else "time ran out (see --budget)"
+    return f"Of those that were tried, {best} is best. Not tried, because {cause}: {', '.join(advice.not_tried)}."
 
 
-def _show_rows(out: Console, backends: list[Advice], has_model: bool) -> None:
-    rows = [
-        [
-            own["backend"],
-            own["frontier"],
-            setup_label(own),
-            figure(1e3 * own["seconds_per_batch"]),
-            f"{own['edges_per_batch']:,.0f}",
-            ratio_text(_ratio(own["against_the_fastest"])) if own["against_the_fastest"] else "1",
-            ratio_text(_ratio(own["gain_over_defaults"]))
-            if own["gain_over_defaults"]
-            else "1"
-            if own["defaults"]
-            else "-",
-            format_bytes(own["peak_memory_bytes"]),
-            format_bytes(own["dev_shm_bytes"]) if own["dev_shm_bytes"] else "none",
-            f"{own['descriptors']:,}",
-        ]
-        for own in backends
-    ]
+def _show_table(out: Console, recommendations: list[Recommendation], has_model: bool) -> None:
     headers = [
         "backend",
         "frontier",
-        "best correct set-up",
-        "ms a\nstep" if has_model else "ms a\nbatch",
-        "edges a\nbatch",
+        "best correct configuration",
+        "ms per\nstep" if has_model else "ms per\nbatch",
+        "edges per\nbatch",
+        "time relative\nto the fastest",
+        "speed-up over\nits defaults",
+        "peak\nmemory",
+        "/dev/shm",
+        "descriptors",
     ]
-    headers += ["time against\nthe fastest", "gain over\nits defaults", "peak\nmemory", "/dev/shm", "descriptors"]
-    show_table(out, headers, rows, left=headers[:3])
-    if len({own["frontier"] for own in backends}) > 1:
+    show_table(out, headers, [_row(recommendation) for recommendation in recommendations], left=headers[:3])
+    if len({recommendation.cell.frontier for recommendation in recommendations}) > 1:
         say(out, "The frontier rule `all` draws more edges than `new`, so times are compared within a rule.", "dim")
 
 
-def _sentences(backends: list[Advice], step_ms: float) -> list[str]:
-    best, said = backends[0], list[str]()
-    bound = [own for own in backends if own["model_is_the_bottleneck"]]
-    if best in bound:
-        names = ", ".join(dict.fromkeys(own["backend"] for own in bound))
-        said.append(f"The model is the bottleneck with {names}, so more workers would not help.")
-    elif step_ms:
-        said.append(
-            f"The loader is the bottleneck: the model still waits {milliseconds(best['waiting_seconds'])} a step."
-        )
-    for own in backends:
-        name, rival, gain = own["backend"], own["against_the_fastest"], own["gain_over_defaults"]
-        if rival and not _ratio(rival).significant:
-            said.append(f"The difference between {name} and {rival['backend']} is {_doubt(rival)}.")
-        if gain and not _ratio(gain).significant:
-            said.append(f"{name}'s gain over its defaults is {_doubt(gain)}.")
-        if ties := [setup_label(each) for each in own["within_the_noise"] if not (gain and each["defaults"])]:
-            said.append(f"For {name}, the difference from these is within the noise: {'; '.join(ties)}.")
-        if own["defaults_verdict"] not in (None, "ok"):
-            said.append(f"With its defaults, {name} is {own['defaults_verdict']}.")
-        if own["known_defects"]:
-            said.append(f"{name} is right here, and `hopbench check` has found defects in it on other inputs.")
-    if untried := {own["backend"]: own["untried"] for own in backends if own["untried"]}:
-        left = counted(sum(untried.values()), "more set-up")
-        said.append(f"There was no time for {left} of {', '.join(untried)}: see --budget.")
-    return list(dict.fromkeys(said))
+def _row(best: Recommendation) -> list[str]:
+    no_gain = "1" if best.cell.defaults else "-"
+    return [
+        best.cell.backend,
+        best.cell.frontier,
+        setup_label(best.cell),
+        figure(1e3 * best.seconds_per_batch),
+        f"{best.result.edges_per_batch:,.0f}",
+        ratio_text(best.against_the_fastest) if best.against_the_fastest else "1",
+        ratio_text(best.gain_over_defaults) if best.gain_over_defaults else no_gain,
+        format_bytes(best.result.peak_memory_bytes or 0),
+        format_bytes(best.dev_shm_bytes) if best.dev_shm_bytes else "none",
+        f"{best.descriptors:,}",
+    ]
 
 
-def _doubt(plain: Advice) -> str:
-    return "within the noise" if plain["high"] else "from one round, so it may be noise"
+def _sentences(recommendations: list[Recommendation]) -> Iterator[str]:
+    overall = recommendations[0]
+    if overall.model_is_the_bottleneck:
+        labels = dict.fromkeys(best.cell.backend for best in recommendations if best.model_is_the_bottleneck)
+        yield f"The model is the bottleneck with {', '.join(labels)}, so more workers would not help."
+    elif overall.waiting_seconds is not None:
+        yield f"The loader is the bottleneck: the model still waits {milliseconds(overall.waiting_seconds)} per step."
+    for best in recommendations:
+        yield from _caveats(best)
+    if untried := {best.cell.backend: best.untried for best in recommendations if best.untried}:
+        remaining = counted(sum(untried.values()), "more configuration")
+        yield f"There was no time for {remaining} of {', '.join(untried)}: see --budget."
+
+
+def _caveats(best: Recommendation) -> Iterator[str]:
+    label, against, gain = best.cell.backend, best.against_the_fastest, best.gain_over_defaults
+    if against and not against.significant:
+        yield f"The difference between {label} and {best.fastest_backend} is {_doubt(against)}."
+    if gain and not gain.significant:
+        yield f"{label}'s speed-up over its defaults is {_doubt(gain)}."
+    if ties := [setup_label(tie.cell) for tie in best.within_the_noise if not (gain and tie.cell.defaults)]:
+        yield f"For {label}, the difference from these is within the noise: {'; '.join(ties)}."
+    if best.defaults_verdict not in (None, "ok"):
+        yield f"With its defaults, {label} is {best.defaults_verdict}."
+    if best.result.known_defects:
+        yield f"{label} is right here, but `hopbench check` has found defects in it on other inputs."
+
+
+def _doubt(ratio: Ratio) -> str:
+    return "within the noise" if ratio.high < math.inf else "from one round, so it may be noise"
+
+
+def _show_code(out: Console, recommendations: list[Recommendation]) -> None:
+    """Once for each backend."""
+    shown = set()
+    for best in recommendations:
+        if best.cell.backend not in shown:
+            shown.add(best.cell.backend)
+            command = shlex.join([*(f"{name}={value}" for name, value in best.variables.items()), best.python])
+            say(out)
+            say(out, f"# {setup_phrase(best.cell)}. It runs unchanged under {command}", "bold")
+            for line in best.code.splitlines():
+                say(out, line)

@@ -1,14 +1,17 @@
-"""Laying members of a packed collection of graphs side by side."""
+"""Concatenating small graphs from a packed collection into one batch.
+
+`members` lists the batch's graphs. Graph g has the nodes, or the edges, `starts[g]:starts[g + 1]` of the collection.
+"""
 
 import numpy as np
 
 from hopkernels.cpu.jit import kernel
-from hopkernels.problem import Array
+from hopkernels.interface import Array
 
 
 @kernel
-def bounds_of(starts: Array, members: Array, bounds: Array) -> int:
-    """Write where each member's run begins in the batch, and then the total, which is also returned."""
+def member_bounds(starts: Array, members: Array, bounds: Array) -> int:
+    """Fill `bounds` with where each member begins in the batch, and then the total. Returns the total."""
     total = 0
     for i in range(len(members)):
         bounds[i] = total
@@ -19,24 +22,33 @@ def bounds_of(starts: Array, members: Array, bounds: Array) -> int:
 
 @kernel
 def collate_nodes(starts: Array, members: Array, nodes: Array, owners: Array) -> None:
-    at = 0
+    """Write the members' node ids to `nodes`, and each node's place in `members` to `owners`."""
+    count = 0
     for i in range(len(members)):
         for node in range(starts[members[i]], starts[members[i] + 1]):
-            nodes[np.uint64(at)], owners[np.uint64(at)] = node, i
-            at += 1
+            nodes[np.uint64(count)] = node
+            owners[np.uint64(count)] = i
+            count += 1
 
 
 @kernel
-def collate_ends(
+def collate_endpoints(
     ends: Array, edge_starts: Array, node_starts: Array, bounds: Array, members: Array, indices: Array, ids: Array
 ) -> bool:
-    """Write one end of each edge as an index into the batch's nodes, and its id. False if it is in another graph."""
-    at, sound = 0, True
+    """Write one endpoint of each of the members' edges to `indices`, as a local id, and the edge's id to `ids`.
+
+    `ends` has that endpoint for all edges of the collection, and `bounds` is `member_bounds` its node type.
+    Returns False if an endpoint is in another graph than its edge.
+    """
+    count = 0
+    is_valid = True
     for i in range(len(members)):
-        first, size = node_starts[members[i]], np.uint64(bounds[i + 1] - bounds[i])
+        first_node = node_starts[members[i]]
+        num_nodes = np.uint64(bounds[i + 1] - bounds[i])
         for edge in range(edge_starts[members[i]], edge_starts[members[i] + 1]):
-            place = ends[np.uint64(edge)] - first
-            sound &= np.uint64(place) < size  # type: ignore[assignment]
-            indices[np.uint64(at)], ids[np.uint64(at)] = bounds[i] + place, edge
-            at += 1
-    return sound
+            node_in_graph = ends[np.uint64(edge)] - first_node
+            is_valid &= np.uint64(node_in_graph) < num_nodes  # type: ignore[assignment]
+            indices[np.uint64(count)] = bounds[i] + node_in_graph
+            ids[np.uint64(count)] = edge
+            count += 1
+    return is_valid

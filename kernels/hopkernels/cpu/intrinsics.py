@@ -1,4 +1,4 @@
-"""Machine operations that Numba has no words for. Each is declared by its type, then its LLVM code."""
+"""CPU operations that Numba does not expose. Each returns its signature, and a function that emits its LLVM IR."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,45 +10,46 @@ from numba.extending import intrinsic
 
 _I32, _I64, _I128 = ir.IntType(32), ir.IntType(64), ir.IntType(128)
 
-LINE = 64  # bytes
-# An array of no more entries than this stays in a core's own caches, and prefetching it would only cost time.
-NEAR = 1 << 16
+CACHE_LINE = 64  # bytes
+# An array with at most this many entries stays in a core's private caches, so prefetching it would only cost time.
+PREFETCH_THRESHOLD = 1 << 16
 
 
-def operation(typer: Callable[..., Any]) -> Callable[..., Any]:
-    operation: Callable[..., Any] = intrinsic(typer)
-    return operation
+def llvm_intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`, with a type that mypy accepts."""
+    declared: Callable[..., Any] = intrinsic(typer)
+    return declared
 
 
-def address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def element_address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     """The address of element `index` of a contiguous array. Nothing is checked."""
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-@operation
+@llvm_intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. Any index is safe, since a prefetch never faults.
 
-    It goes to the second level, which keeps nearly twice as many misses in flight as the first.
+    It targets the L2 cache, which keeps nearly twice as many misses in flight as L1.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = builder.bitcast(address(context, builder, array, *args), cgutils.voidptr_t)
-        form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], form)
+        pointer = builder.bitcast(element_address(context, builder, array, *args), cgutils.voidptr_t)
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], function_type)
         for_reading, second_level, data_cache = _I32(0), _I32(2), _I32(1)
         builder.call(function, [pointer, for_reading, second_level, data_cache])
 
     return types.void(array, types.int64), emit
 
 
-@operation
-def plain(_: Any, constant: Any) -> Any:
-    """A constant as an int64. Numba would compile a callee again for each literal, and LLVM folds it in any case."""
+@llvm_intrinsic
+def as_int64(_: Any, constant: Any) -> Any:
+    """Hide that a constant is a literal. Numba would compile a callee again for each, and LLVM folds it anyway."""
     return types.int64(types.int64), lambda context, builder, signature, args: args[0]
 
 
-@operation
+@llvm_intrinsic
 def wide_multiply(_: Any, left: Any, right: Any) -> Any:
     """The high and the low half of a 128-bit product."""
 
@@ -60,9 +61,9 @@ def wide_multiply(_: Any, left: Any, right: Any) -> Any:
     return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), emit
 
 
-@operation
+@llvm_intrinsic
 def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    """A choice between two integers that stays a conditional move: LLVM would make it a branch."""
+    """`if_true if condition else if_false`, as a conditional move that LLVM will not turn into a branch."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         chosen = builder.select(*args)
@@ -72,29 +73,40 @@ def select(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return types.int64(types.boolean, types.int64, types.int64), emit
 
 
-@operation
+@llvm_intrinsic
+def count_ones(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@llvm_intrinsic
+def lowest_one(_: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@llvm_intrinsic
 def atomic_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
     """Add to an int64 element and return its old value. Earlier writes become visible with it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", address(context, builder, array, *args[:2]), args[2], "acq_rel")
+        return builder.atomic_rmw("add", element_address(context, builder, array, *args[:2]), args[2], "acq_rel")
 
     return types.int64(array, types.int64, types.int64), emit
 
 
-@operation
+@llvm_intrinsic
 def atomic_load(_: Any, array: Any, index: Any) -> Any:
     """Read an int64 element, and see all that was written before the `atomic_add` that set it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load_atomic(address(context, builder, array, *args), "acquire", 8)
+        return builder.load_atomic(element_address(context, builder, array, *args), "acquire", 8)
 
     return types.int64(array, types.int64), emit
 
 
-@operation
+@llvm_intrinsic
 def yield_core(_: Any) -> Any:
-    """Let another thread have this core."""
+    """Let another thread run on this core."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(_I32, []), "sched_yield"), [])
@@ -102,54 +114,79 @@ def yield_core(_: Any) -> Any:
     return types.void(), emit
 
 
-@operation
-def copy_bytes(_: Any, target: Any, target_at: Any, source: Any, source_at: Any, count: Any) -> Any:
+@llvm_intrinsic
+def copy_ranges(_: Any, pid: Any, ranges: Any, count: Any) -> Any:
+    """Have the system copy `ranges[1:1 + count]` into `ranges[0]`, in process `pid`. Each is an address and a length.
+
+    Returns the bytes that were copied, or -1. A page that cannot be read cuts the copy short, and raises no signal.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target, sources = (element_address(context, builder, ranges, args[1], _I64(first)) for first in (0, 2))
+        arguments = [builder.trunc(args[0], _I32), sources, args[2], target, _I64(1), _I64(0)]
+        function_type = ir.FunctionType(_I64, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "process_vm_writev")
+        return builder.call(function, arguments)
+
+    return types.int64(types.int64, ranges, types.int64), emit
+
+
+@llvm_intrinsic
+def copy_bytes(_: Any, target: Any, target_offset: Any, source: Any, source_offset: Any, count: Any) -> Any:
     """memcpy between two byte arrays."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        to = address(context, builder, target, args[0], args[1])
-        cgutils.raw_memcpy(builder, to, address(context, builder, source, args[2], args[3]), args[4], 1)
+        target_pointer = element_address(context, builder, target, args[0], args[1])
+        source_pointer = element_address(context, builder, source, args[2], args[3])
+        cgutils.raw_memcpy(builder, target_pointer, source_pointer, args[4], 1)
 
     return types.void(target, types.int64, source, types.int64, types.int64), emit
 
 
-def _line_at(builder: Any, pointer: Any) -> Any:
-    return builder.bitcast(pointer, ir.VectorType(_I64, LINE // 8).as_pointer())
+def _line_pointer(builder: Any, pointer: Any) -> Any:
+    return builder.bitcast(pointer, ir.VectorType(_I64, CACHE_LINE // 8).as_pointer())
 
 
 def _stream(builder: Any, target: Any, source: Any) -> None:
-    store = builder.store(builder.load(_line_at(builder, source), align=1), _line_at(builder, target), align=LINE)
+    line = builder.load(_line_pointer(builder, source), align=1)
+    store = builder.store(line, _line_pointer(builder, target), align=CACHE_LINE)
     store.set_metadata("nontemporal", builder.module.add_metadata([_I32(1)]))
 
 
-@operation
-def stream_line(_: Any, target: Any, target_at: Any, source: Any, source_at: Any) -> Any:
-    """Fill a whole cache line of a byte array, past the cache, so that it is not read first."""
+@llvm_intrinsic
+def stream_line(_: Any, target: Any, target_offset: Any, source: Any, source_offset: Any) -> Any:
+    """Write a whole cache line of a byte array with a non-temporal store, so that the line is not read first."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _stream(builder, address(context, builder, target, *args[:2]), address(context, builder, source, *args[2:]))
+        target_pointer = element_address(context, builder, target, *args[:2])
+        source_pointer = element_address(context, builder, source, *args[2:])
+        _stream(builder, target_pointer, source_pointer)
 
     return types.void(target, types.int64, source, types.int64), emit
 
 
-@operation
-def stream_joint(_: Any, target: Any, target_at: Any, source: Any, end: Any, count: Any, start: Any) -> Any:
-    """`stream_line` of the `count` bytes before `end`, then those from `start`. It reads a line of each."""
+@llvm_intrinsic
+def stream_joined_line(_: Any, target: Any, target_offset: Any, source: Any, end: Any, count: Any, start: Any) -> Any:
+    """`stream_line` of the `count` bytes before `source[end]`, followed by the bytes from `source[start]` on.
+
+    It reads a whole line before `end`, and one from `start`.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        both = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(ir.IntType(8), 2 * LINE)), cgutils.voidptr_t)
-        for place, first in ((0, builder.sub(args[3], _I64(LINE))), (LINE, args[5])):
-            piece = address(context, builder, source, args[2], first)
-            cgutils.raw_memcpy(builder, builder.gep(both, [_I64(place)]), piece, _I64(LINE), 1)
-        joined = builder.gep(both, [builder.sub(_I64(LINE), args[4])])
-        _stream(builder, address(context, builder, target, *args[:2]), joined)
+        buffer = cgutils.alloca_once(builder, ir.ArrayType(ir.IntType(8), 2 * CACHE_LINE))
+        two_lines = builder.bitcast(buffer, cgutils.voidptr_t)
+        for offset, first in ((0, builder.sub(args[3], _I64(CACHE_LINE))), (CACHE_LINE, args[5])):
+            piece = element_address(context, builder, source, args[2], first)
+            cgutils.raw_memcpy(builder, builder.gep(two_lines, [_I64(offset)]), piece, _I64(CACHE_LINE), 1)
+        joined = builder.gep(two_lines, [builder.sub(_I64(CACHE_LINE), args[4])])
+        _stream(builder, element_address(context, builder, target, *args[:2]), joined)
 
     return types.void(target, types.int64, source, types.int64, types.int64, types.int64), emit
 
 
-@operation
+@llvm_intrinsic
 def fence(_: Any) -> Any:
-    """Finish all earlier writes, streamed ones too."""
+    """Complete all earlier writes, including non-temporal ones."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.fence("seq_cst")

@@ -1,119 +1,137 @@
-"""Giving each node its index in the batch, in order of first appearance.
+"""Giving each node its local id, in order of first appearance.
 
-A table maps a node's key (its list entry plus the sizes of earlier types) to `base` plus its index. Entries
-below `base` are left from earlier batches and count as empty, so raising `base` clears the table. A
-dense table has one entry a node of the graph. A hashed one has (key, value) rows, and a size that
-follows the batch.
+A table maps a node's key to `base` plus its local id. The key is the node's list entry plus the `first_key` of its
+type. Values below `base` are left over from earlier batches and count as empty, so raising `base` clears the table.
+
+A dense table is one-dimensional, with an entry for every node of the graph. A hash table has (key, value) rows and
+linear probing, and its size follows the batch's.
 """
 
 from typing import Any
 
 import numpy as np
 
-from hopkernels.cpu.draws import scatter
-from hopkernels.cpu.intrinsics import NEAR, prefetch, select
-from hopkernels.cpu.jit import kernel, step
-from hopkernels.problem import SHARED, Array
+from hopkernels.cpu.intrinsics import PREFETCH_THRESHOLD, prefetch, select
+from hopkernels.cpu.jit import inline, kernel
+from hopkernels.cpu.random_stream import hash_slot
+from hopkernels.interface import NOT_DISJOINT, Array
 
-_AHEAD = 64
+_PREFETCH_DISTANCE = 64
+
+LISTED, NEEDS_CAPACITY, BAD_SEED = range(3)
 
 
-@step
-def announce_key(table: Array, key: int) -> None:
+@inline
+def prefetch_key(table: Array, key: int) -> None:
     if table.ndim == 1:
         prefetch(table, key)
     else:
-        prefetch(table, 2 * scatter(key, len(table)))
+        prefetch(table, 2 * hash_slot(key, len(table)))
 
 
-@step
-def _slot_of(table: Array, base: int, key: int) -> np.int64:
-    """The row of a hashed table that has `key`, or the empty one that would."""
-    slot = scatter(key, len(table))
+@inline
+def _find_slot(table: Array, base: int, key: int) -> np.int64:
+    """The row of a hash table that holds `key`, or the empty row where it belongs."""
+    slot = hash_slot(key, len(table))
     while table[np.uint64(slot), 1] >= base and table[np.uint64(slot), 0] != key:
         slot = select(slot + 1 == len(table), 0, slot + 1)
     return slot
 
 
-@step
+@inline
 def look_up(table: Array, base: int, key: Any) -> Any:
-    """The index that `key` has, or a negative number."""
+    """The local id of `key`, or a negative number if it has none."""
     if table.ndim == 1:
         return np.int64(table[np.uint64(key)]) - base
-    return np.int64(table[np.uint64(_slot_of(table, base, key)), 1]) - base
+    return np.int64(table[np.uint64(_find_slot(table, base, key)), 1]) - base
 
 
-@step
-def _enter(table: Array, base: int, key: int, new_index: int) -> Any:
-    """As `look_up`, and a key that had no index gets `new_index`. Dense tables take no branch."""
+@inline
+def _look_up_or_insert(table: Array, base: int, key: int, new_id: int) -> Any:
+    """Returns what `look_up` would have, and gives `new_id` to a key that had none. A dense table needs no branch."""
     if table.ndim == 1:
-        known = np.int64(table[np.uint64(key)]) - base
-        table[np.uint64(key)] = base + select(known < 0, new_index, known)
+        known_id = np.int64(table[np.uint64(key)]) - base
+        table[np.uint64(key)] = base + select(known_id < 0, new_id, known_id)
     else:
-        slot = np.uint64(_slot_of(table, base, key))
-        known = table[slot, 1] - base
-        table[slot, 0], table[slot, 1] = key, base + select(known < 0, new_index, known)
-    return known
+        slot = np.uint64(_find_slot(table, base, key))
+        known_id = table[slot, 1] - base
+        table[slot, 0], table[slot, 1] = key, base + select(known_id < 0, new_id, known_id)
+    return known_id
 
 
 @kernel
-def list_seeds(seeds: Array, owner_shift: int, lists: Array, nodes: Array, relations: Array) -> bool:
-    """Start a batch from seeds that lie end to end, `needed` of each type. False if a list lacks the room."""
-    fits, first = True, 0
-    for number in range(len(lists)):
-        lists[number]["count"] = lists[number]["expanded"] = 0
-        fits &= lists[number]["needed"] <= lists[number]["room"]
-    for number in range(len(relations)):
-        relations[number]["count"] = 0
-    for number in range(len(lists) * fits):
-        listed = lists[number]
-        listed["count"] = listed["seeds"] = listed["needed"]
-        given, own = seeds[first : first + listed["count"]], nodes[listed["at"] :]
-        for i in range(len(given)):
-            own[i] = given[i] | (0 if owner_shift == SHARED else first + i << owner_shift)
-        first += listed["count"]
-    return fits
+def list_seeds(seeds: Array, owner_shift: int, node_lists: Array, nodes: Array, relations: Array) -> int:
+    """Start a batch by copying its seeds to the node lists. Returns LISTED, NEEDS_CAPACITY or BAD_SEED.
+
+    `seeds` has the node types concatenated, and each list's `needed` says how many are of its type.
+    """
+    fits = in_range = True
+    first_seed = 0
+    for node_type in range(len(node_lists)):
+        node_lists[node_type]["count"] = node_lists[node_type]["num_expanded"] = 0
+        fits &= node_lists[node_type]["needed"] <= node_lists[node_type]["capacity"]
+    for edge_type in range(len(relations)):
+        relations[edge_type]["count"] = 0
+    if not fits:
+        return NEEDS_CAPACITY
+    for node_type in range(len(node_lists)):
+        node_list = node_lists[node_type]
+        node_list["count"] = node_list["num_seeds"] = node_list["needed"]
+        seed_ids = seeds[first_seed : first_seed + node_list["count"]]
+        entries = nodes[node_list["start"] :]
+        graph_size = np.uint64(node_list["graph_size"])
+        for i in range(len(seed_ids)):
+            seed = seed_ids[i]  # read once, since another thread could change it
+            in_range &= bool(np.uint64(seed) < graph_size)
+            entries[i] = seed | (0 if owner_shift == NOT_DISJOINT else (first_seed + i) << owner_shift)
+        first_seed += node_list["count"]
+    return LISTED if in_range else BAD_SEED
 
 
 @kernel
-def enter_nodes(table: Array, base: int, lists: Array, nodes: Array) -> None:
-    """Enter every listed node in an empty table. A repeated seed keeps the index of its first copy."""
-    for number in range(len(lists)):
-        listed = lists[number]
-        first_key, own = listed["first_key"], nodes[listed["at"] : listed["at"] + listed["count"]]
-        for index in range(len(own)):
-            _enter(table, base, first_key + own[index], index)
+def insert_nodes(table: Array, base: int, node_lists: Array, nodes: Array) -> None:
+    """Insert every listed node into an empty table. A repeated seed keeps the local id of its first copy."""
+    for node_type in range(len(node_lists)):
+        node_list = node_lists[node_type]
+        first_key = node_list["first_key"]
+        entries = nodes[node_list["start"] : node_list["start"] + node_list["count"]]
+        for local_id in range(len(entries)):
+            _look_up_or_insert(table, base, first_key + entries[local_id], local_id)
 
 
-@step
-def relabel(table: Array, base: int, listed: np.void, nodes: Array, sources: Array) -> None:
-    """Replace the node ids in `sources` by their indices, adding new nodes to the list."""
-    first_key, count, own = listed["first_key"], listed["count"], nodes[listed["at"] :]
-    announced = len(sources) * (table.size > NEAR)
-    for i in range(min(announced, _AHEAD)):
-        announce_key(table, first_key + sources[i])
+@inline
+def relabel(table: Array, base: int, node_list: np.void, nodes: Array, sources: Array) -> None:
+    """Replace the node ids in `sources` by local ids, and add the new nodes to `node_list`."""
+    first_key, count = node_list["first_key"], node_list["count"]
+    entries = nodes[node_list["start"] :]
+    num_prefetched = len(sources) if table.size > PREFETCH_THRESHOLD else 0
+    for i in range(min(num_prefetched, _PREFETCH_DISTANCE)):
+        prefetch_key(table, first_key + sources[i])
     for i in range(len(sources)):
-        if i + _AHEAD < announced:
-            announce_key(table, first_key + sources[np.uint64(i + _AHEAD)])
-        count = relabel_one(table, base, first_key, own, count, sources, i)
-    listed["count"] = count
+        if i + _PREFETCH_DISTANCE < num_prefetched:
+            prefetch_key(table, first_key + sources[np.uint64(i + _PREFETCH_DISTANCE)])
+        count = relabel_one(table, base, first_key, entries, count, sources, i)
+    node_list["count"] = count
 
 
-@step
-def relabel_one(table: Array, base: int, first_key: int, own: Array, count: int, sources: Array, i: int) -> Any:
-    """`own` is the list of the source's type, with `count` nodes. Returns how many it then has."""
+@inline
+def relabel_one(table: Array, base: int, first_key: int, entries: Array, count: int, sources: Array, i: int) -> Any:
+    """Relabel `sources[i]`. `entries` is the node list of its type, with `count` nodes. Returns the new count."""
     node = sources[np.uint64(i)]
-    known = _enter(table, base, first_key + node, count)
-    sources[np.uint64(i)] = select(known < 0, count, known)
-    # Written always, kept only if new: the list has one spare entry for this.
-    own[np.uint64(count)] = node
-    return count - (known >> 63)  # the sign, so that the next node waits for nothing but this sum
+    known_id = _look_up_or_insert(table, base, first_key + node, count)
+    sources[np.uint64(i)] = select(known_id < 0, count, known_id)
+    # The node is always written, but counted only if it is new. The list has one spare entry for this.
+    entries[np.uint64(count)] = node
+    # The shift gives -1 for a new node and 0 otherwise, so the next node depends on nothing but this subtraction.
+    return count - (known_id >> 63)
 
 
-@step
-def append_all(listed: np.void, nodes: Array, sources: Array) -> None:
+@inline
+def append_all(node_list: np.void, nodes: Array, sources: Array) -> None:
     """`relabel` for a tree, where every source is a new node."""
-    count, own = listed["count"], nodes[listed["at"] :]
+    count = node_list["count"]
+    entries = nodes[node_list["start"] :]
     for i in range(len(sources)):
-        own[np.uint64(count + i)], sources[i] = sources[i], count + i
-    listed["count"] = count + len(sources)
+        entries[np.uint64(count + i)] = sources[i]
+        sources[i] = count + i
+    node_list["count"] = count + len(sources)

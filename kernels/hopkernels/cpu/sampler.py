@@ -1,238 +1,409 @@
-"""Drawing whole batches with the CPU kernels."""
+"""Drawing whole batches with the CPU kernels.
+
+There are two routes, which draw the same batches. The general route calls two kernels per hop, `plan_hop` and
+`expand_hop`, and supports every option. The fused route draws a uniform batch's hops in one call while they are small,
+and leaves the rest of the batch to the general route.
+"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
-from hopkernels import stream
-from hopkernels.cpu import plan
+from hopkernels import random_stream
+from hopkernels.cpu import fused, plan
+from hopkernels.cpu.bidirectional import stage_pairs, write_pairs
 from hopkernels.cpu.expand import expand_hop
-from hopkernels.cpu.in_place import InPlace, Untyped
-from hopkernels.cpu.induce import induce_blocks
-from hopkernels.cpu.mirror import pair_up, write_pairs
-from hopkernels.cpu.pick import scratch_size
-from hopkernels.cpu.small import SMALL, SmallSpace
-from hopkernels.cpu.tables import NODE_LIST, RELATION, Allocator, take_ids
-from hopkernels.cpu.team import Team
+from hopkernels.cpu.gather import load_gather_kernel
+from hopkernels.cpu.induced import induce_blocks
+from hopkernels.cpu.second_core import compiling_on_second_core
+from hopkernels.cpu.tables import NODE_LIST, RELATION, Allocator, PartialBatch, take_ids
+from hopkernels.cpu.thread_pool import ThreadPool
+from hopkernels.cpu.uniform import scratch_size
 from hopkernels.cpu.workspace import NO_HOLES, Workspace
-from hopkernels.problem import Array, DamagedIndexError, Drawn, Index, Request, Rules
+from hopkernels.interface import Array, DamagedIndexError, Index, Request, Rules, SampledSubgraph, per_hop
 
-# Waking a helper and waiting for it takes about 100 microseconds, so each must have at least this much to do.
-_BLOCKS_A_HELPER = 20
-_BLOCKS_A_PIECE = 64
+# Waking a helper thread and waiting for it takes about 100 microseconds, so each must have at least this much to do.
+_MIN_EDGES_PER_HELPER = 1 << 16
+# A smaller batch is copied out of scratch memory sooner than its output could be reserved.
+_MIN_RESERVED_EDGES = 1 << 15
+# Threads share the work on an induced subgraph in chunks of this size.
+_BLOCKS_PER_CHUNK = 64
 
 _NO_EDGES = np.empty((3, 0), np.int64)
+_NO_IDS = np.empty(0, np.int64)
 
-Item = TypeVar("Item")
+
+# The nodes, the edges, how many nodes the seeds and each hop added, and how many edges each hop added.
+HomogeneousBatch = tuple[Array, Array, list[int], list[int]]
 
 
-def _pop(items: list[Item]) -> Item | None:
-    """One step, so that no two threads get the same."""
-    try:
-        return items.pop()
-    except IndexError:
-        return None
+def _node_list_table(rules: Rules) -> Array:
+    node_lists = np.zeros(len(rules.node_counts), NODE_LIST)
+    node_lists["graph_size"] = rules.node_counts
+    node_lists["first_key"] = node_lists["graph_size"].cumsum() - node_lists["graph_size"]
+    return node_lists
+
+
+def _relation_table(rules: Rules, node_lists: Array) -> Array:
+    relations = np.zeros(len(rules.relations), RELATION)
+    for field in ("source", "destination", "timed"):
+        relations[field] = [getattr(relation, field) for relation in rules.relations]
+    num_rows = node_lists["graph_size"][relations["destination"]]
+    relations["first_offset"] = num_rows.cumsum() - num_rows
+    return relations
+
+
+def _as_homogeneous(drawn: SampledSubgraph) -> HomogeneousBatch:
+    return drawn.nodes, drawn.edges, drawn.nodes_per_hop[0], drawn.edges_per_hop[0]
 
 
 class CpuSampler:
-    """Samples one shape of graph by one set of rules. Any number of threads may call it at once.
+    """Samples one index by one set of rules. Any number of threads may call it at once.
 
-    `require(bytes)` is asked before scratch memory grows, and may refuse by raising.
+    Every call must pass the same index, or a copy of it. `require(num_bytes)` is called before scratch memory grows,
+    and may refuse by raising.
     """
 
-    def __init__(self, rules: Rules, team: Team, require: Callable[[int], None]) -> None:
-        self._lists = np.zeros(len(rules.node_counts), NODE_LIST)
-        self._lists["size"] = rules.node_counts
-        self._lists["first_key"] = self._lists["size"].cumsum() - self._lists["size"]
-        self._relations = np.zeros(len(rules.relations), RELATION)
-        for field in ("source", "destination", "timed"):
-            self._relations[field] = [getattr(relation, field) for relation in rules.relations]
-        num_rows = self._lists["size"][self._relations["destination"]]
-        self._relations["first_offset"] = num_rows.cumsum() - num_rows
-        self._fanouts = [np.array(hop, np.int64) for hop in rules.fanouts]
-        self._most_distinct = 0 if rules.replace else max((max([0, *hop]) for hop in rules.fanouts), default=0)
-        self._rules, self._team, self._require = rules, team, require
+    def __init__(self, rules: Rules, thread_pool: ThreadPool, require: Callable[[int], None]) -> None:
+        self._rules = rules
+        self._thread_pool = thread_pool
+        self._require = require
+        self._node_lists = _node_list_table(rules)
+        self._relations = _relation_table(rules, self._node_lists)
+        self._fanouts = [np.array(hop_fanouts, np.int64) for hop_fanouts in rules.fanouts]
+        largest_fanout = max([0, *(fanout for hop_fanouts in rules.fanouts for fanout in hop_fanouts)])
+        self._max_distinct_draws = 0 if rules.replace else largest_fanout
+
+        # Only a finished batch returns its workspace to this list: an interrupted one may leave it inconsistent.
         self._idle: list[Workspace] = []
-        # An idle workspace is here instead if its last batch was small, since the next is then likely to be.
-        self._idle_small: list[Workspace] = []
-        self._small_limit = SMALL // 2 if team.size else SMALL  # it has no use for helpers
+        self._can_fuse = fused.supports_rules(rules)
+        self._must_check_requests = not fused.supports_every_request()
 
-    def draw(self, index: Index, request: Request, out: Allocator) -> Drawn:
-        """Raises OverflowError if the batch could hold 2**31 nodes of one type."""
-        # Only a finished batch hands its workspace back: an interrupted one may leave it inconsistent.
-        if (space := _pop(self._idle_small)) and (drawn := self._draw_small(space, index, request, out)):
-            self._idle_small.append(space)
-            return drawn
-        was_tried = space is not None
-        space = space or _pop(self._idle) or Workspace(self._lists, self._relations, self._rules, self._require)
-        drawn = self._draw_by_hops(space, index, request, out)
-        size = max(len(drawn.nodes), drawn.edges.shape[1])
-        if was_tried:  # many types can overflow a `SmallSpace` before their edges do
-            self._small_limit = min(self._small_limit, size)
-        if size < self._small_limit and self._is_plain(space, index):
-            self._idle_small.append(space)
-        else:
-            self._idle.append(space)
-        return drawn
-
-    def draw_untyped(self, offsets: Array, in_edges: Array, seeds: Array, key: int, out: Allocator) -> Untyped | None:
-        """A shortcut for plain rules, one type of node and of edge, and contiguous int64 seeds.
-
-        None means that `draw` must do it.
-        """
-        if not (space := _pop(self._idle_small)):
-            return None if self._team.size else self._draw_in_place(offsets, in_edges, seeds, key, out)
-        small = space.small or self._add_small(space, offsets, in_edges)
-        if not (small and small.draw(space, offsets, in_edges, seeds, NO_HOLES, key)):
-            self._idle.append(space)
-            return None
-        nodes, edges = small.counts.tolist()
-        drawn = small.nodes[: sum(nodes)].copy(), small.edges[:, : sum(edges)].copy(), nodes, edges[1:]
-        self._idle_small.append(space)
-        return drawn
-
-    def _draw_in_place(self, offsets: Array, in_edges: Array, seeds: Array, key: int, out: Allocator) -> Untyped | None:
-        if not (space := _pop(self._idle)):
-            return None
-        drawn = None
-        if space.table.ndim == 1 and len(seeds) == space.lists["seeds"][0] and space.edge_counts[0] >= SMALL:
-            space.in_place = space.in_place or InPlace(space, self._rules, self._most_distinct)
-            drawn = space.in_place.draw(space, offsets, in_edges, seeds, key, out)
-        self._idle.append(space)
-        return drawn
-
-    def _is_plain(self, space: Workspace, index: Index) -> bool:
-        """Whether `SmallSpace` can draw by these rules."""
-        is_uniform = index.times is None and index.totals is None
-        return is_uniform and space.table.ndim == 1 and self._rules.subgraph == "directional"
-
-    def _add_small(self, space: Workspace, offsets: Array, in_edges: Array) -> SmallSpace | None:
+    def draw(self, index: Index, request: Request, out: Allocator) -> SampledSubgraph:
+        """Draw one batch. Raises SeedRangeError, or OverflowError if it could hold 2**31 nodes of one type."""
+        idle = self._idle
         try:
-            space.small = small = SmallSpace(space, self._rules, offsets, in_edges)
-        except MemoryError:  # the general way takes only what a batch needs
-            self._small_limit = 0
-            return None
-        return small
+            workspace = idle.pop()  # in one atomic step, so that no two threads get the same one
+        except IndexError:
+            workspace = self._new_workspace(index)
+            fused_hops = None  # it would stop at once, as the workspace has no memory yet
+        else:
+            fused_hops = workspace.fused or self._add_fused_hops(workspace, index)
+        num_hops = fused.NOT_BEGUN
+        if fused_hops and (not self._must_check_requests or fused.supports_request(request)):
+            holes = NO_HOLES if request.excluded is None else workspace.find_holes(index, *request.excluded)
+            seeds = workspace.joined_seeds(request.seeds)
+            num_hops = fused_hops.draw(workspace, index.offsets, index.in_edges, seeds, holes, request.key)
+        drawn = self._finish(workspace, index, request, num_hops, out)
+        idle.append(workspace)
+        return drawn
 
-    def _draw_small(self, space: Workspace, index: Index, request: Request, out: Allocator) -> Drawn | None:
-        if not (small := space.small or self._add_small(space, index.offsets, index.in_edges)):
-            return None
-        seeds, excluded, types = request.seeds, request.excluded, len(request.seeds)
-        small.seed_counts[:] = [len(ids) for ids in seeds]
-        holes = NO_HOLES if excluded is None else space.find_holes(index, *excluded)
-        if not small.draw(
-            space, index.offsets, index.in_edges, np.concatenate(seeds, dtype=np.int64), holes, request.key
-        ):
-            return None
-        totals = small.counts.cumsum(1).T.tolist()
-        node_totals, edge_totals = [own[:types] for own in totals], [own[types:] for own in totals[1:]]
-        nodes, edges = take_ids(out, sum(node_totals[-1])), take_ids(out, 3, sum(edge_totals[-1]))
-        nodes[:], edges[:] = small.nodes[: len(nodes)], small.edges[:, : edges.shape[1]]
-        return Drawn(nodes, edges, node_totals, edge_totals)
+    def draw_homogeneous(
+        self, offsets: Array, in_edges: Array, seeds: Array, key: int, out: Allocator
+    ) -> HomogeneousBatch:
+        """`draw` for one node type and one edge type, with less Python and less copying. `seeds` is contiguous int64.
 
-    def _draw_by_hops(self, space: Workspace, index: Index, request: Request, out: Allocator) -> Drawn:
-        space.begin(index, request)
-        rules, node_totals, edge_totals = self._rules, [[len(ids) for ids in request.seeds]], []
-        reshaped = rules.subgraph in ("induced", "bidirectional")
-        edges, draws, mirrored = _NO_EDGES, stream.fork(request.key, stream.DRAWS), None
-        for hop in range(len(self._fanouts)):
-            is_final = hop + 1 == len(self._fanouts) and not reshaped
-            edges = self._hop(space, index, hop, stream.fork(draws, hop), edges, out if is_final else None)
-            node_totals.append(space.node_counts.tolist())
-            edge_totals.append(space.edge_counts.tolist())
+        The edges' rows may lie apart in memory: a large batch is drawn straight into its output, which is reserved
+        with a quarter more room than the previous batch took.
+        """
+        idle = self._idle
+        try:
+            workspace = idle.pop()
+        except IndexError:
+            return _as_homogeneous(self.draw(Index(offsets, in_edges), Request([seeds], key), out))
+        fused_hops = workspace.fused or self._add_fused_hops(workspace, Index(offsets, in_edges))
+        num_hops = fused.NOT_BEGUN
+        if fused_hops:
+            expected_edges = workspace.last_num_edges
+            if expected_edges >= _MIN_RESERVED_EDGES and len(seeds) == workspace.node_lists["num_seeds"][0]:
+                with suppress(*out.refusals):  # the batch itself may still fit
+                    workspace.reserve_output(out, len(seeds), expected_edges + expected_edges // 4)
+                fused_hops.bind(workspace)
+            num_hops = fused_hops.draw(workspace, offsets, in_edges, seeds, NO_HOLES, key)
+            if num_hops == len(self._fanouts) and not workspace.reservation:
+                nodes_per_hop, edges_per_hop = fused_hops.counts.tolist()
+                num_edges = workspace.last_num_edges = sum(edges_per_hop)
+                nodes = workspace.nodes[: sum(nodes_per_hop)].copy()
+                edges = fused_hops.final_edges[:, :num_edges].copy()
+                idle.append(workspace)
+                return nodes, edges, nodes_per_hop, edges_per_hop[1:]
+        drawn = self._finish(workspace, Index(offsets, in_edges), Request([seeds], key), num_hops, out)
+        idle.append(workspace)
+        return _as_homogeneous(drawn)
+
+    def _finish(
+        self, workspace: Workspace, index: Index, request: Request, num_fused_hops: int, out: Allocator
+    ) -> SampledSubgraph:
+        """The batch, after the fused kernel has drawn some of its hops, or all, or has not begun it."""
+        is_complete = num_fused_hops == len(self._fanouts)
+        if is_complete:
+            drawn: SampledSubgraph = workspace.fused.finished_batch(workspace, out)
+        elif num_fused_hops == fused.NOT_BEGUN:
+            workspace.begin(index, request)
+            no_edges = workspace.edges(1, 0)
+            so_far = PartialBatch(no_edges, [[len(ids) for ids in request.seeds]], [])
+            drawn = self._draw_by_hops(workspace, index, request.key, so_far, out)
+        else:
+            so_far = workspace.fused.stopped_batch(num_fused_hops)
+            drawn = self._draw_by_hops(workspace, index, request.key, so_far, out)
+        workspace.last_num_edges = drawn.edges.shape[1]
+        reservation = workspace.reservation
+        if reservation:
+            workspace.end_reservation()
+            if 2 * workspace.last_num_edges < reservation.edges.shape[1]:  # it would hold memory that it does not use
+                drawn = drawn._replace(nodes=drawn.nodes.copy(), edges=drawn.edges.copy())
+        if workspace.fused and (reservation or not is_complete):
+            workspace.fused.bind(workspace)
+        return drawn
+
+    def release_memory(self) -> None:
+        """Drop all scratch memory. A batch that is being drawn keeps its own until it is done."""
+        self._idle = []
+
+    def _new_workspace(self, index: Index) -> Workspace:
+        if not expand_hop.overloads:  # type: ignore[attr-defined]
+            self._compile_first_kernels(index)
+        return Workspace(self._node_lists, self._relations, self._rules, self._require)
+
+    def _compile_first_kernels(self, index: Index) -> None:
+        """Half of a first compile is `expand_hop`. While another process compiles it, this one does the others."""
+        workspace = Workspace(self._node_lists, self._relations, self._rules, self._require)
+        no_edges = workspace.edges(0, 0)
+        shared_arguments = self._expand_arguments(workspace, index, 0, 0, no_edges, no_edges)
+        with compiling_on_second_core(expand_hop, _NO_IDS, no_edges[0], True, *shared_arguments) as is_compiling:
+            if is_compiling:
+                spans = None if index.times is None else np.empty((0, 2), np.int64)
+                workspace.begin(index, Request([_NO_IDS] * len(self._node_lists), 0, spans))
+                self._plan(workspace, index, self._fanouts[0], self._rules.expand_all)
+                load_gather_kernel()
+
+    def _add_fused_hops(self, workspace: Workspace, index: Index) -> fused.FusedHops | None:
+        self._can_fuse = self._can_fuse and workspace.has_dense_table and fused.supports_index(index)
+        if not self._can_fuse:
+            return None
+        # The fused kernel runs on one thread, so it stops at a hop that has work for a helper.
+        max_hop_edges = _MIN_EDGES_PER_HELPER - 1 if self._thread_pool.size else 2**62
+        fused_hops = workspace.fused = fused.FusedHops(workspace, self._rules, index, max_hop_edges)
+        return fused_hops
+
+    # The general route
+
+    def _draw_by_hops(
+        self, workspace: Workspace, index: Index, key: int, so_far: PartialBatch, out: Allocator
+    ) -> SampledSubgraph:
+        """Draw the remaining hops, and finish the batch."""
+        rules = self._rules
+        edges, node_totals, edge_totals, next_plan = so_far
+        rewrites_edges = rules.subgraph in ("induced", "bidirectional")
+        batch_state = random_stream.fork(key, random_stream.DRAWS)
+        for hop in range(len(edge_totals), len(self._fanouts)):
+            hop_out = out if hop + 1 == len(self._fanouts) and not rewrites_edges else None
+            state = random_stream.fork(batch_state, hop)
+            if next_plan:
+                edges = self._draw_planned_hop(workspace, index, next_plan, hop, state, edges, hop_out)
+                next_plan = None
+            else:
+                edges = self._draw_hop(workspace, index, self._fanouts[hop], hop, state, edges, hop_out)
+            node_totals.append(workspace.node_counts.tolist())
+            edge_totals.append(workspace.edge_counts.tolist())
+
+        if workspace.reservation:
+            edges = edges[:, : edge_totals[-1][0]]
+        mirrored = None
         if rules.subgraph == "induced":
-            edges, edge_totals = self._induce(space, index, out)
+            edges, edge_totals = self._induce(workspace, index, out)
         elif rules.subgraph == "bidirectional":
-            edges, edge_totals, mirrored = self._mirror(space, edges, out)
-        nodes, owners = np.concatenate(space.node_lists(), out=take_ids(out, sum(node_totals[-1]))), None
-        if rules.disjoint:
-            owners = np.right_shift(nodes, space.owner_shift, out=take_ids(out, len(nodes)))
-            nodes &= (1 << space.owner_shift) - 1
-        space.most_nodes = max(node_totals[-1])
-        return Drawn(nodes, edges, node_totals, edge_totals, owners, mirrored)
+            edges, edge_totals, mirrored = self._mirror(workspace, edges, out)
 
-    def _hop(
-        self, space: Workspace, index: Index, hop: int, state: int, earlier: Array, out: Allocator | None
+        num_nodes = sum(node_totals[-1])
+        if workspace.reservation and workspace.nodes is workspace.reservation.nodes:
+            nodes = workspace.nodes[:num_nodes]
+        else:
+            nodes = np.concatenate(workspace.nodes_by_type(), out=take_ids(out, num_nodes, dtype=workspace.id_dtype))
+        owners = None
+        if rules.disjoint:
+            owners = np.right_shift(nodes, workspace.owner_shift, out=take_ids(out, len(nodes)))
+            nodes &= (1 << workspace.owner_shift) - 1
+        workspace.max_local_ids = max(node_totals[-1])
+        return SampledSubgraph(nodes, edges, per_hop(node_totals), per_hop(edge_totals), owners, mirrored)
+
+    def _draw_hop(
+        self,
+        workspace: Workspace,
+        index: Index,
+        fanouts: Array,
+        hop: int,
+        state: int,
+        previous_edges: Array,
+        out: Allocator | None,
     ) -> Array:
-        """The edges of the `earlier` hops and of this one, in `out` or else in scratch memory."""
-        status, num_blocks, num_edges = self._plan(space, index, self._fanouts[hop], self._rules.expand_all)
+        """The edges of all hops up to this one, in memory from `out`, or in scratch memory if that is None."""
+        hop_plan = self._plan(workspace, index, fanouts, self._rules.expand_all)
+        return self._draw_planned_hop(workspace, index, hop_plan, hop, state, previous_edges, out)
+
+    def _draw_planned_hop(
+        self,
+        workspace: Workspace,
+        index: Index,
+        hop_plan: tuple[int, int, int],
+        hop: int,
+        state: int,
+        previous_edges: Array,
+        out: Allocator | None,
+    ) -> Array:
+        status, num_blocks, num_edges = hop_plan
         if status == plan.NEEDS_NODES:
-            space.grow_nodes()
-        edges = take_ids(out, 3, num_edges) if out else space.edges(hop, num_edges)
-        self._expand(space, index, state, num_blocks, earlier, edges)
+            workspace.grow_nodes()
+        edges = workspace.edges(hop, num_edges, out)
+        self._expand(workspace, index, state, num_blocks, previous_edges, edges)
         return edges
 
     def _scratch_size(self, index: Index, num_edges: int) -> int:
-        # No row can give more than the whole hop does, which bounds the scratch under a huge fanout.
-        return scratch_size(min(self._most_distinct, num_edges)) if index.totals is None else 1 + index.longest_row
+        """The scratch that one thread needs to pick the edges of a hop."""
+        if index.totals is not None:
+            return 1 + index.longest_row
+        # No row can give more edges than the whole hop, which bounds the scratch under a huge fanout.
+        return scratch_size(min(self._max_distinct_draws, num_edges))
 
-    def _plan(self, space: Workspace, index: Index, fanouts: Array, expand_all: bool) -> tuple[int, int, int]:
+    def _plan(self, workspace: Workspace, index: Index, fanouts: Array, expand_all: bool) -> tuple[int, int, int]:
+        """Call `plan_hop`, and again with more memory for rows if it asks for that."""
         while True:
-            status, num_blocks, total = plan.plan_hop(
-                *(index.offsets, len(index.in_edges), fanouts, self._rules.replace, expand_all, space.owner_shift),
-                *(index.times, space.spans, self._rules.most_recent, space.holes, space.row_holes),
-                *(space.lists, space.nodes, space.relations, space.rows, space.blocks),
+            status, num_blocks, num_edges = plan.plan_hop(
+                index.offsets,
+                len(index.in_edges),
+                fanouts,
+                self._rules.replace,
+                expand_all,
+                workspace.owner_shift,
+                index.times,
+                workspace.spans,
+                self._rules.most_recent,
+                workspace.holes,
+                workspace.row_holes,
+                workspace.node_lists,
+                workspace.nodes,
+                workspace.relations,
+                workspace.rows,
+                workspace.blocks,
             )
             if status == plan.BAD_OFFSETS:
                 raise DamagedIndexError
             if status != plan.NEEDS_ROWS:
-                return status, num_blocks, total
-            space.grow_rows(num_blocks)
+                return status, num_blocks, num_edges
+            workspace.grow_rows(num_blocks)
+
+    def _expand_arguments(
+        self, workspace: Workspace, index: Index, state: int, num_blocks: int, previous_edges: Array, edges: Array
+    ) -> tuple[Any, ...]:
+        """The arguments of `expand_hop` that all threads share."""
+        return (
+            index.in_edges,
+            index.totals,
+            np.uint64(state),
+            self._rules.replace,
+            workspace.owner_shift,
+            workspace.deduplicate,
+            workspace.holes,
+            workspace.row_holes,
+            workspace.node_lists,
+            workspace.nodes,
+            workspace.table,
+            workspace.base,
+            workspace.relations,
+            workspace.rows,
+            workspace.blocks[:num_blocks],
+            np.zeros(1 + num_blocks, np.int64),  # progress
+            previous_edges,
+            edges,
+        )
 
     def _expand(
-        self, space: Workspace, index: Index, state: int, num_blocks: int, earlier: Array, edges: Array
+        self, workspace: Workspace, index: Index, state: int, num_blocks: int, previous_edges: Array, edges: Array
     ) -> None:
-        shared = (
-            *(index.in_edges, index.totals, np.uint64(state), self._rules.replace, space.owner_shift, space.merges),
-            *(space.holes, space.row_holes, space.lists, space.nodes, space.table, space.base, space.relations),
-            *(space.rows, space.blocks[:num_blocks], np.zeros(1 + num_blocks, np.int64), earlier, edges),
-        )
+        """Call `expand_hop` in this thread, and in as many helper threads as the hop has work for."""
+        shared_arguments = self._expand_arguments(workspace, index, state, num_blocks, previous_edges, edges)
         size = self._scratch_size(index, edges.shape[1])
-        if helpers := min(self._team.size, num_blocks // _BLOCKS_A_HELPER):
-            lead, *jobs = (
-                partial(expand_hop, space.thread_scratch(at, size), not at, *shared) for at in range(1 + helpers)
-            )
-            sound = self._team.run(lead, jobs)
-        else:
-            sound = expand_hop(space.thread_scratch(0, size), True, *shared)
-        if not sound:
+        blocks = workspace.blocks[:num_blocks]
+        spare_size = int((blocks["end_edge"] - blocks["first_edge"]).max(initial=0)) if len(edges) < 3 else 0
+
+        def share_of(thread: int) -> Callable[[], bool]:
+            scratch = workspace.thread_scratch(thread, size + spare_size)
+            return partial(expand_hop, scratch[:size], scratch[size:].view(edges.dtype), thread == 0, *shared_arguments)
+
+        num_helpers = 0
+        if self._thread_pool.size:
+            num_new_edges = int((workspace.edge_counts - workspace.relations["previous_count"]).sum())
+            num_helpers = min(self._thread_pool.size, num_new_edges // _MIN_EDGES_PER_HELPER)
+        is_valid = self._thread_pool.run(share_of(0), [share_of(1 + helper) for helper in range(num_helpers)])
+        if not is_valid:
             raise DamagedIndexError
 
-    def _induce(self, space: Workspace, index: Index, out: Allocator) -> tuple[Array, list[list[int]]]:
-        space.relations["count"] = 0
-        num_blocks = self._plan(space, index, np.full(len(space.relations), -1), expand_all=True)[1]
-        blocks = space.blocks[:num_blocks]
-        shared = (index.in_edges, space.owner_shift, space.holes, space.row_holes, space.lists, space.nodes)
+    def _induce(self, workspace: Workspace, index: Index, out: Allocator) -> tuple[Array, list[list[int]]]:
+        """All edges between the batch's nodes, and their `edge_totals`."""
+        workspace.relations["count"] = 0
+        unlimited_fanouts = np.full(len(workspace.relations), -1)
+        _, num_blocks, _ = self._plan(workspace, index, unlimited_fanouts, expand_all=True)
+        blocks = workspace.blocks[:num_blocks]
 
-        def run(edges: Array, first: int) -> None:
-            own, writing = blocks[first : first + _BLOCKS_A_PIECE], edges is not _NO_EDGES
-            if not induce_blocks(own, writing, *shared, space.table, space.base, space.relations, space.rows, edges):
+        def run_chunk(is_writing: bool, edges: Array, first_block: int) -> None:
+            is_valid = induce_blocks(
+                blocks[first_block : first_block + _BLOCKS_PER_CHUNK],
+                is_writing,
+                index.in_edges,
+                workspace.owner_shift,
+                workspace.holes,
+                workspace.row_holes,
+                workspace.node_lists,
+                workspace.nodes,
+                workspace.table,
+                workspace.base,
+                workspace.relations,
+                workspace.rows,
+                edges,
+            )
+            if not is_valid:
                 raise DamagedIndexError
 
-        pieces = range(0, max(1, num_blocks), _BLOCKS_A_PIECE)
-        self._team.share(partial(run, _NO_EDGES), pieces)
-        counts, totals = blocks["end_edge"].copy(), np.zeros(len(space.relations), np.int64)
-        blocks["end_edge"] = counts.cumsum()
-        blocks["first_edge"] = blocks["end_edge"] - counts
-        np.add.at(totals, blocks["relation"], counts)
-        self._team.share(partial(run, edges := take_ids(out, 3, int(totals.sum()))), pieces)
-        return edges, [totals.tolist()]
+        chunks = range(0, max(1, num_blocks), _BLOCKS_PER_CHUNK)
+        self._thread_pool.for_each(partial(run_chunk, False, _NO_EDGES), chunks)
 
-    def _mirror(self, space: Workspace, sampled: Array, out: Allocator) -> tuple[Array, list[list[int]], Array]:
-        # The last entry is for a type that has no reverse.
-        spans = np.zeros((len(space.relations) + 1, 2), np.int64)
-        spans[:-1, 0], spans[:-1, 1] = space.relations["at"], space.relations["at"] + space.relations["count"]
-        sizes, node_counts = (spans[:, 1] - spans[:, 0]).tolist(), space.lists["count"].tolist()
-        room = [sizes[number] + sizes[each.reverse] for number, each in enumerate(self._rules.relations)]
-        scratch, staged, counts = space.scratch("pairs", 2 * sum(room)).reshape(-1, 2), [], list[int]()
-        for number, relation in enumerate(self._rules.relations):
+        block_sizes = blocks["end_edge"].copy()
+        blocks["end_edge"] = block_sizes.cumsum()
+        blocks["first_edge"] = blocks["end_edge"] - block_sizes
+        edge_counts = np.zeros(len(workspace.relations), np.int64)
+        np.add.at(edge_counts, blocks["relation"], block_sizes)
+
+        edges = take_ids(out, 3, int(edge_counts.sum()))
+        self._thread_pool.for_each(partial(run_chunk, True, edges), chunks)
+        return edges, [edge_counts.tolist()]
+
+    def _mirror(self, workspace: Workspace, sampled: Array, out: Allocator) -> tuple[Array, list[list[int]], Array]:
+        """The sampled edges with their mirror images, their `edge_totals`, and which of them are mirror images."""
+        relations = self._rules.relations
+        # Each type's columns in `sampled`. The extra row is an empty span, which a `reverse` of -1 selects.
+        spans = np.zeros((len(relations) + 1, 2), np.int64)
+        spans[:-1, 0] = workspace.relations["start"]
+        spans[:-1, 1] = workspace.relations["start"] + workspace.relations["count"]
+        sizes = (spans[:, 1] - spans[:, 0]).tolist()
+        max_edges = sum([sizes[edge_type] + sizes[relation.reverse] for edge_type, relation in enumerate(relations)])
+        scratch = workspace.scratch("pairs", 2 * max_edges).reshape(-1, 2)
+
+        node_counts = workspace.node_counts.tolist()
+        staged_by_type = []
+        edge_counts: list[int] = []
+        for edge_type, relation in enumerate(relations):
             starts = np.zeros(node_counts[relation.destination] + 2, np.int64)
-            own, last_seen = scratch[sum(counts) :], np.full(node_counts[relation.source], -1, np.int32)
-            counts.append(pair_up(spans[number], spans[relation.reverse], sampled, starts, last_seen, own))
-            staged.append((starts, own))
-        edges, mirrored = take_ids(out, 3, sum(counts)), out.take(sum(counts))
-        for number, (starts, own) in enumerate(staged):
-            write_pairs(starts, own, sum(counts[:number]), edges, mirrored)
-        return edges, [counts], mirrored.view(bool)
+            last_seen = np.full(node_counts[relation.source], -1, np.int32)
+            staged = scratch[sum(edge_counts) :]
+            count = stage_pairs(spans[edge_type], spans[relation.reverse], sampled, starts, last_seen, staged)
+            edge_counts.append(count)
+            staged_by_type.append((starts, staged))
+
+        edges = take_ids(out, 3, sum(edge_counts))
+        mirrored = out.take(sum(edge_counts))
+        for edge_type, (starts, staged) in enumerate(staged_by_type):
+            write_pairs(starts, staged, sum(edge_counts[:edge_type]), edges, mirrored)
+        return edges, [edge_counts], mirrored.view(bool)

@@ -1,15 +1,16 @@
-"""The second pass of a hop, one lane an edge: pick it, read it, and stake its claim to be its source's first.
+"""The second pass of a hop, with one lane per edge: pick the edge, read it, and insert its source in the table.
 
-A hub's edges spread over as many programs as they need, like any others.
+So the edges of a high-degree node are spread over as many programs as they need.
 """
 
 import triton.language as tl
 
-from hopkernels.cuda.draws import draw
-from hopkernels.cuda.jit import Kernel, own_lanes, step
-from hopkernels.cuda.lowest import offer
-from hopkernels.cuda.relabel import NEW
-from hopkernels.cuda.search import run_of, skip_holes
+from hopkernels.cuda.jit import device_function, program_lanes
+from hopkernels.cuda.launch import Kernel
+from hopkernels.cuda.min_table import insert_min
+from hopkernels.cuda.random_stream import draw
+from hopkernels.cuda.relabel import NEW, insert_nodes
+from hopkernels.cuda.search import segment_of, skip_holes
 from hopkernels.cuda.tables import (
     DEGREE,
     DESTINATION,
@@ -29,15 +30,15 @@ from hopkernels.cuda.uniform import distinct_draw
 from hopkernels.cuda.weighted import edge_at, row_weight
 
 
-@step
+@device_function
 def read_edge(
-    in_edges: tl.tensor, wide: tl.tensor, position: tl.tensor, live: tl.tensor
+    in_edges: tl.tensor, wide: tl.tensor, position: tl.tensor, active: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor]:
-    """The source and the id of the edge at `position`, which are the halves of one word unless the index is wide."""
-    word = tl.load(in_edges + (position << wide), live, 0)
+    """The source and the id of the edge at `position`. They are the halves of one word, or two words if `wide`."""
+    word = tl.load(in_edges + (position << wide), active, 0)
     source, edge_id = word - (word >> 32 << 32), word >> 32
     if wide != 0:
-        source, edge_id = word, tl.load(in_edges + 2 * position + 1, live, 0)
+        source, edge_id = word, tl.load(in_edges + 2 * position + 1, active, 0)
     return source, edge_id
 
 
@@ -47,60 +48,81 @@ def expand_edges(
     totals: tl.tensor,
     holes: tl.tensor,
     hole_totals: tl.tensor,
+    types: tl.tensor,
     counts: tl.tensor,
+    nodes: tl.tensor,
     rows: tl.tensor,
-    before: tl.tensor,
-    aid: tl.tensor,
+    edge_starts: tl.tensor,
+    prepared: tl.tensor,
     table: tl.tensor,
     keys: tl.tensor,
     staged: tl.tensor,
     num_rows: tl.int64,
-    width: tl.int64,
-    edges_at: tl.int64,
-    room: tl.int64,
+    rows_per_type: tl.int64,
+    edge_counts_start: tl.int64,
+    capacity: tl.int64,
     wide: tl.int64,
+    is_picked: tl.int64,
     weighted: tl.int64,
     replace: tl.int64,
     mark_bits: tl.int64,
     table_bits: tl.int64,
-    claims: tl.int64,
+    inserts_sources: tl.int64,
+    num_to_insert: tl.int64,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Stage all of each edge but its source, whose key goes to `keys`.
+    """Write every field of each edge to `staged`, except its source, whose key goes to `keys`.
 
-    `before` has the edges ahead of each row. `aid` has what `mark_draws` or `pick_by_weight` left, if one ran.
+    Args:
+        totals, hole_totals: the cumulative weights of the index's edges, and of the holes.
+        counts: the row of counts before this hop.
+        edge_starts: the number of each row's first edge in this hop, and then the total.
+        prepared: the output of `mark_draws` or, if `is_picked`, the positions that an earlier pass picked.
+        inserts_sources: whether to insert the sources in `table`, as `relabel` describes.
+        num_to_insert: if the table was just emptied, this many lanes also insert the listed nodes in it.
     """
-    edge, total = own_lanes(BLOCK), tl.load(before + num_rows)
-    if tl.min(edge) < total:
-        live, row = edge < total, run_of(before, num_rows, edge)
-        planned, number = rows + row * ROW_FIELDS, edge - tl.load(before + row)
-        fanout, degree = tl.load(planned + DRAWS, live, 0), tl.load(planned + DEGREE, live, 0)
-        state, drawn = tl.load(planned + STREAM, live, 0), fanout > 0
+    edge = program_lanes(BLOCK)
+    num_edges = tl.load(edge_starts + num_rows)
+    if tl.program_id(0).to(tl.int64) * BLOCK < num_to_insert:
+        insert_nodes(types, counts, nodes, table, edge_counts_start - 1, table_bits, edge)
+    if tl.min(edge) < num_edges:
+        active = edge < num_edges
+        row = segment_of(edge_starts, num_rows, edge)
+        row_fields = rows + row * ROW_FIELDS
+        draw_number = edge - tl.load(edge_starts + row)
+        fanout = tl.load(row_fields + DRAWS, active, 0)
+        degree = tl.load(row_fields + DEGREE, active, 0)
+        state = tl.load(row_fields + STREAM, active, 0)
+        is_drawn = fanout > 0  # otherwise the row gives all its edges, in order
 
-        offset = number
-        if (weighted == 0) & (replace == 0):
-            offset = distinct_draw(state, number, degree - fanout, drawn, row, num_rows, aid, mark_bits)
-        elif weighted == 0:
-            offset = draw(state, number, degree)
-        position = tl.load(planned + START, live, 0) + tl.where(drawn, offset, number)
-        first_hole = tl.load(planned + FIRST_HOLE, live, 0)
-        position = skip_holes(holes, first_hole, tl.load(planned + NUM_HOLES, live, 0), position)
-        if (weighted != 0) & (replace == 0):
-            position = tl.where(drawn, tl.load(aid + edge, drawn, 0), position)
+        offset = draw_number
+        if (is_picked == 0) & (replace == 0):
+            offset = distinct_draw(state, draw_number, degree - fanout, is_drawn, row, num_rows, prepared, mark_bits)
+        elif (is_picked == 0) & (weighted == 0):
+            offset = draw(state, draw_number, degree)
+        position = tl.load(row_fields + START, active, 0) + tl.where(is_drawn, offset, draw_number)
+        first_hole = tl.load(row_fields + FIRST_HOLE, active, 0)
+        position = skip_holes(holes, first_hole, tl.load(row_fields + NUM_HOLES, active, 0), position)
+        if is_picked != 0:
+            position = tl.where(is_drawn, tl.load(prepared + edge, is_drawn, 0), position)
         elif weighted != 0:
-            unit = draw(state, number, row_weight(totals, hole_totals, planned, drawn))
-            position = tl.where(drawn, edge_at(totals, holes, hole_totals, planned, unit, drawn)[0], position)
+            unit = draw(state, draw_number, row_weight(totals, hole_totals, row_fields, is_drawn))
+            position = tl.where(is_drawn, edge_at(totals, holes, hole_totals, row_fields, unit, is_drawn)[0], position)
 
-        source, edge_id = read_edge(in_edges, wide, position, live)
-        key = tl.load(planned + KEY_BASE, live, 0) + source
-        if claims != 0:
-            offer(table, table_bits, key, edge + NEW, live)
-        tl.store(keys + edge, key, live)
+        source, edge_id = read_edge(in_edges, wide, position, active)
+        key = tl.load(row_fields + KEY_BASE, active, 0) + source
+        if inserts_sources != 0:
+            insert_min(table, table_bits, key, edge + NEW, active)
+        tl.store(keys + edge, key, active)
 
-        relation = row // width
-        so_far = tl.load(counts + edges_at + relation + 1) - tl.load(counts + edges_at + relation)
-        own = staged + tl.load(counts + edges_at + num_rows // width) + edge
-        tl.store(own + room * DESTINATION, tl.load(planned + LOCAL_ID, live, 0), live)
-        tl.store(own + room * EDGE_ID, edge_id, live)
-        tl.store(own + room * RELATION, relation, live)
-        tl.store(own + room * PLACE, so_far + edge - tl.load(before + relation * width), live)
+        relation = row // rows_per_type
+        num_earlier = tl.load(counts + edge_counts_start + relation + 1) - tl.load(
+            counts + edge_counts_start + relation
+        )
+        staged_edge = staged + tl.load(counts + edge_counts_start + num_rows // rows_per_type) + edge
+        tl.store(staged_edge + capacity * DESTINATION, tl.load(row_fields + LOCAL_ID, active, 0), active)
+        tl.store(staged_edge + capacity * EDGE_ID, edge_id, active)
+        tl.store(staged_edge + capacity * RELATION, relation, active)
+        tl.store(
+            staged_edge + capacity * PLACE, num_earlier + edge - tl.load(edge_starts + relation * rows_per_type), active
+        )

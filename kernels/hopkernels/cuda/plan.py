@@ -1,9 +1,10 @@
-"""The first pass of a hop, one lane a row: find the edges that the row may give, and count those that it will."""
+"""The first pass of a hop, with one lane per row: find the row's eligible edges, and count those that it will give."""
 
 import triton.language as tl
 
-from hopkernels.cuda.draws import fork
-from hopkernels.cuda.jit import Kernel, own_lanes
+from hopkernels.cuda.jit import program_lanes
+from hopkernels.cuda.launch import Kernel
+from hopkernels.cuda.random_stream import fork
 from hopkernels.cuda.search import first_above, skip_holes
 from hopkernels.cuda.tables import (
     DEGREE,
@@ -25,7 +26,7 @@ from hopkernels.cuda.tables import (
     TYPE_FIELDS,
 )
 
-DAWN = tl.constexpr(-(2**63))
+MIN_TIME = tl.constexpr(-(2**63))
 
 
 @Kernel
@@ -42,60 +43,69 @@ def plan_rows(
     expanded: tl.tensor,
     counts: tl.tensor,
     rows: tl.tensor,
-    taken: tl.tensor,
+    row_sizes: tl.tensor,
     num_rows: tl.int64,
-    width: tl.int64,
+    rows_per_type: tl.int64,
     owner_shift: tl.int64,
     replace: tl.int64,
     temporal: tl.int64,
     most_recent: tl.int64,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Fill `rows`, and give `taken` a zero and then each row's edges. The frontier is `counts` less `expanded`."""
-    row = own_lanes(BLOCK)
-    inside, number = row < num_rows, row // width
-    relation, frontier_row = relations + number * RELATION_FIELDS, row - number * width
-    fanout = tl.load(relation + FANOUT, inside, 0)
-    target = tl.load(relation + DESTINATION_TYPE, inside, 0)
-    local_id = tl.load(expanded + target + 1) - tl.load(expanded + target) + frontier_row
-    listed = tl.load(counts + target) + local_id
-    live = (fanout != 0) & (listed < tl.load(counts + target + 1))
+    """Fill `rows`, and give `row_sizes` a zero and then the number of edges that each row gives.
 
-    entry = tl.load(nodes + listed, live, 0)
+    `expanded` and `counts` are rows of counts. The frontier is the nodes that `counts` has and `expanded` does not.
+    """
+    row = program_lanes(BLOCK)
+    in_range = row < num_rows
+    edge_type = row // rows_per_type
+    relation = relations + edge_type * RELATION_FIELDS
+    frontier_row = row - edge_type * rows_per_type
+    fanout = tl.load(relation + FANOUT, in_range, 0)
+    destination_type = tl.load(relation + DESTINATION_TYPE, in_range, 0)
+    local_id = tl.load(expanded + destination_type + 1) - tl.load(expanded + destination_type) + frontier_row
+    list_index = tl.load(counts + destination_type) + local_id
+    active = (fanout != 0) & (list_index < tl.load(counts + destination_type + 1))
+
+    entry = tl.load(nodes + list_index, active, 0)
     owner = entry >> owner_shift
-    offset = offsets + tl.load(relation + FIRST_OFFSET, live, 0) + (entry - (owner << owner_shift))
-    start, end = tl.load(offset, live, 0), tl.load(offset + 1, live, 0)
+    offset = offsets + tl.load(relation + FIRST_OFFSET, active, 0) + (entry - (owner << owner_shift))
+    start, end = tl.load(offset, active, 0), tl.load(offset + 1, active, 0)
 
-    zeros, timed = row * 0, tl.load(relation + TIMED, live, 0) * temporal != 0
-    if temporal != 0:  # a row is in order of time, so it narrows to a run of itself
+    zeros = row * 0
+    timed = tl.load(relation + TIMED, active, 0) * temporal != 0
+    if temporal != 0:  # rows are sorted by time. A search of length 0 leaves a lane's `start` unchanged
         earliest, latest = tl.load(spans + 2 * owner, timed, 0), tl.load(spans + 2 * owner + 1, timed, 0)
         end = tl.where(timed, first_above(times, start, (end - start) * timed, latest, zeros), end)
-        bounded = timed & (earliest > DAWN)
-        start = first_above(times, start, (end - start) * bounded, earliest - 1, zeros)
+        has_earliest = timed & (earliest > MIN_TIME)
+        start = first_above(times, start, (end - start) * has_earliest, earliest - 1, zeros)
 
-    first_hole, num_holes, all_holes = zeros, zeros, tl.load(hole_count)
-    if all_holes > 0:
-        first_hole = first_above(holes, zeros, all_holes * live, start - 1, zeros)
-        num_holes = first_above(holes, zeros, all_holes * live, end - 1, zeros) - first_hole
+    first_hole, num_holes = zeros, zeros
+    total_holes = tl.load(hole_count)
+    if total_holes > 0:
+        first_hole = first_above(holes, zeros, total_holes * active, start - 1, zeros)
+        num_holes = first_above(holes, zeros, total_holes * active, end - 1, zeros) - first_hole
     degree = end - start - num_holes
 
     if most_recent != 0:
         dropped = tl.where(timed & (fanout > 0), tl.maximum(degree - fanout, 0), 0)
         skipped = skip_holes(holes, first_hole, num_holes * (dropped > 0), start + dropped) - (start + dropped)
-        start, degree = start + dropped + skipped, degree - dropped
-        first_hole, num_holes = first_hole + skipped, num_holes - skipped
+        start = start + dropped + skipped
+        degree -= dropped
+        first_hole += skipped
+        num_holes -= skipped
 
-    whole = (fanout < 0) | (degree == 0) | ((degree <= fanout) & (replace == 0))
-    source = tl.load(relation + SOURCE_TYPE, live, 0)
-    first_key = tl.load(types + source * TYPE_FIELDS + FIRST_KEY)
-    planned = rows + row * ROW_FIELDS
-    tl.store(planned + START, start, live)
-    tl.store(planned + DEGREE, degree, live)
-    tl.store(planned + DRAWS, tl.where(whole, 0, fanout), inside)
-    tl.store(planned + STREAM, fork(fork(tl.load(state), number), frontier_row), live)
-    tl.store(planned + LOCAL_ID, local_id, live)
-    tl.store(planned + KEY_BASE, first_key + (owner << owner_shift), live)
-    tl.store(planned + FIRST_HOLE, first_hole, live)
-    tl.store(planned + NUM_HOLES, num_holes, live)
-    tl.store(taken + row, zeros, row == 0)
-    tl.store(taken + row + 1, tl.where(whole, degree, fanout), inside)
+    takes_all = (fanout < 0) | (degree == 0) | ((degree <= fanout) & (replace == 0))
+    source_type = tl.load(relation + SOURCE_TYPE, active, 0)
+    first_key = tl.load(types + source_type * TYPE_FIELDS + FIRST_KEY)
+    row_fields = rows + row * ROW_FIELDS
+    tl.store(row_fields + START, start, active)
+    tl.store(row_fields + DEGREE, degree, active)
+    tl.store(row_fields + DRAWS, tl.where(takes_all, 0, fanout), in_range)
+    tl.store(row_fields + STREAM, fork(fork(tl.load(state), edge_type), frontier_row), active)
+    tl.store(row_fields + LOCAL_ID, local_id, active)
+    tl.store(row_fields + KEY_BASE, first_key + (owner << owner_shift), active)
+    tl.store(row_fields + FIRST_HOLE, first_hole, active)
+    tl.store(row_fields + NUM_HOLES, num_holes, active)
+    tl.store(row_sizes + row, zeros, row == 0)
+    tl.store(row_sizes + row + 1, tl.where(takes_all, degree, fanout), in_range)

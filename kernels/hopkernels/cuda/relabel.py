@@ -1,18 +1,19 @@
-"""Giving each node its index in the batch, in order of first appearance.
+"""Giving each node its local id, in order of first appearance.
 
-The table has a listed node's index. Each edge of a hop offers `NEW` plus its own number, so a node that is not yet
-listed is left with the first edge that reached it. A running count of those edges gives the new nodes' order.
+A min table maps each listed node's key to its local id. Every edge of a hop inserts `NEW` plus its own number for its
+source. So a listed node keeps its id, and a new node is left with the first edge that reached it. A cumulative sum over
+those first edges then numbers the new nodes.
 """
 
 import triton.language as tl
 
-from hopkernels.cuda.jit import Kernel, own_lanes, step
-from hopkernels.cuda.lowest import entry_of, offer
-from hopkernels.cuda.search import run_of
+from hopkernels.cuda.jit import device_function, program_lanes
+from hopkernels.cuda.launch import Kernel
+from hopkernels.cuda.min_table import insert_min, value_address
+from hopkernels.cuda.search import segment_of
 from hopkernels.cuda.tables import (
     FIRST_KEY,
     FIRST_RELATION,
-    PLACE,
     RELATION,
     RELATION_FIELDS,
     SOURCE,
@@ -23,53 +24,59 @@ from hopkernels.cuda.tables import (
 NEW = tl.constexpr(2**62)
 
 
-@Kernel
-def enter_nodes(
+@device_function
+def insert_nodes(
     types: tl.tensor,
     counts: tl.tensor,
     nodes: tl.tensor,
     table: tl.tensor,
-    num_types: tl.int64,
-    table_bits: tl.int64,
-    BLOCK: tl.constexpr,
+    num_types: tl.tensor,
+    table_bits: tl.tensor,
+    list_index: tl.tensor,
 ) -> None:
-    """Enter every listed node in an empty table. A repeated seed keeps the index of its first copy."""
-    listed = own_lanes(BLOCK)
-    live, kind = listed < tl.load(counts + num_types), run_of(counts, num_types, listed)
-    key = tl.load(nodes + listed, live, 0) + tl.load(types + kind * TYPE_FIELDS + FIRST_KEY)
-    offer(table, table_bits, key, listed - tl.load(counts + kind), live)
+    """Insert `nodes[list_index]` in the table. A repeated seed keeps the local id of its first copy.
+
+    A local id is lower than any value that an edge inserts, so it does not matter which of the two comes first.
+    """
+    active = list_index < tl.load(counts + num_types)
+    node_type = segment_of(counts, num_types, list_index)
+    key = tl.load(nodes + list_index, active, 0) + tl.load(types + node_type * TYPE_FIELDS + FIRST_KEY)
+    insert_min(table, table_bits, key, list_index - tl.load(counts + node_type), active)
 
 
 @Kernel
 def find_firsts(
-    before: tl.tensor,
+    edge_starts: tl.tensor,
     keys: tl.tensor,
     table: tl.tensor,
-    found: tl.tensor,
-    firsts: tl.tensor,
+    table_values: tl.tensor,
+    first_flags: tl.tensor,
     num_rows: tl.int64,
     table_bits: tl.int64,
-    merges: tl.int64,
+    deduplicate: tl.int64,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Copy each edge's entry of the table to `found`, and give `firsts` a zero and then 1 for each first edge."""
-    edge = own_lanes(BLOCK)
-    live = edge < tl.load(before + num_rows)
+    """Copy each edge's value in the table to `table_values`.
+
+    `first_flags` gets a zero, and then for each edge whether it is the first to reach a new node.
+    """
+    edge = program_lanes(BLOCK)
+    active = edge < tl.load(edge_starts + num_rows)
     value = edge + NEW  # in a tree, every source is a new node
-    if merges != 0:
-        value = tl.load(entry_of(table, table_bits, tl.load(keys + edge, live, 0), live), live, 0)
-    tl.store(found + edge, value, live)
-    tl.store(firsts + edge, edge, edge == 0)
-    tl.store(firsts + edge + 1, (value == edge + NEW).to(tl.int64), live)
+    if deduplicate != 0:
+        value = tl.load(value_address(table, table_bits, tl.load(keys + edge, active, 0), active), active, 0)
+    tl.store(table_values + edge, value, active)
+    tl.store(first_flags + edge, edge, edge == 0)
+    tl.store(first_flags + edge + 1, (value == edge + NEW).to(tl.int64), active)
 
 
-@step
-def _new_ahead_of(
-    kind: tl.tensor, types: tl.tensor, before: tl.tensor, ranks: tl.tensor, width: tl.tensor
+@device_function
+def _new_nodes_before(
+    node_type: tl.tensor, types: tl.tensor, edge_starts: tl.tensor, ranks: tl.tensor, rows_per_type: tl.tensor
 ) -> tl.tensor:
     """How many of the hop's new nodes are of earlier types."""
-    first_relation = tl.load(types + kind * TYPE_FIELDS + FIRST_RELATION)
-    return tl.load(ranks + tl.load(before + first_relation * width))
+    first_relation = tl.load(types + node_type * TYPE_FIELDS + FIRST_RELATION)
+    return tl.load(ranks + tl.load(edge_starts + first_relation * rows_per_type))
 
 
 @Kernel
@@ -78,59 +85,59 @@ def list_nodes(
     relations: tl.tensor,
     counts: tl.tensor,
     nodes: tl.tensor,
-    before: tl.tensor,
+    edge_starts: tl.tensor,
     keys: tl.tensor,
-    found: tl.tensor,
+    table_values: tl.tensor,
     ranks: tl.tensor,
     table: tl.tensor,
     staged: tl.tensor,
     next_counts: tl.tensor,
     next_nodes: tl.tensor,
     num_rows: tl.int64,
-    width: tl.int64,
-    edges_at: tl.int64,
-    room: tl.int64,
+    rows_per_type: tl.int64,
+    edge_counts_start: tl.int64,
+    capacity: tl.int64,
     table_bits: tl.int64,
-    merges: tl.int64,
+    deduplicate: tl.int64,
     BLOCK: tl.constexpr,
 ) -> None:
-    """End a hop. A lane stages one edge's source, moves one listed node, and writes one count of each kind.
+    """Finish a hop: relabel its edges' sources, and write the next node list and the next row of counts.
 
-    `ranks` is the running count of `firsts`.
+    `ranks` is the cumulative sum of the flags from `find_firsts`.
     """
-    lane, num_types, num_relations = own_lanes(BLOCK), edges_at - 1, num_rows // width
-    live = lane < tl.load(before + num_rows)
-    own = staged + tl.load(counts + edges_at + num_relations) + lane
-    relation = relations + tl.load(own + room * RELATION, live, 0) * RELATION_FIELDS
-    kind, value = tl.load(relation + SOURCE_TYPE, live, 0), tl.load(found + lane, live, 0)
-    listed = tl.load(counts + kind + 1) + tl.load(ranks + (value - NEW), value >= NEW, 0)
-    index = listed - tl.load(counts + kind) - _new_ahead_of(kind, types, before, ranks, width)
-    tl.store(own + room * SOURCE, tl.where(value >= NEW, index, value), live)
+    lane = program_lanes(BLOCK)
+    num_types = edge_counts_start - 1
+    num_relations = num_rows // rows_per_type
+
+    # Each lane relabels the source of one edge, and lists that node if this edge is the first to reach it.
+    active = lane < tl.load(edge_starts + num_rows)
+    staged_edge = staged + tl.load(counts + edge_counts_start + num_relations) + lane
+    relation = relations + tl.load(staged_edge + capacity * RELATION, active, 0) * RELATION_FIELDS
+    node_type = tl.load(relation + SOURCE_TYPE, active, 0)
+    value = tl.load(table_values + lane, active, 0)
+    list_index = tl.load(counts + node_type + 1) + tl.load(ranks + (value - NEW), value >= NEW, 0)
+    local_id = (
+        list_index
+        - tl.load(counts + node_type)
+        - _new_nodes_before(node_type, types, edge_starts, ranks, rows_per_type)
+    )
+    tl.store(staged_edge + capacity * SOURCE, tl.where(value >= NEW, local_id, value), active)
     is_first = value == lane + NEW
     key = tl.load(keys + lane, is_first, 0)
-    tl.store(next_nodes + listed, key - tl.load(types + kind * TYPE_FIELDS + FIRST_KEY), is_first)
-    if merges != 0:
-        tl.store(entry_of(table, table_bits, key, is_first), index, is_first)
+    tl.store(next_nodes + list_index, key - tl.load(types + node_type * TYPE_FIELDS + FIRST_KEY), is_first)
+    if deduplicate != 0:
+        tl.store(value_address(table, table_bits, key, is_first), local_id, is_first)
 
+    # Each lane moves one node that was already listed, to make room for the new nodes of earlier types.
     is_listed = lane < tl.load(counts + num_types)
-    moved = lane + _new_ahead_of(run_of(counts, num_types, lane), types, before, ranks, width)
-    tl.store(next_nodes + moved, tl.load(nodes + lane, is_listed, 0), is_listed)
+    listed_type = segment_of(counts, num_types, lane)
+    moved_index = lane + _new_nodes_before(listed_type, types, edge_starts, ranks, rows_per_type)
+    tl.store(next_nodes + moved_index, tl.load(nodes + lane, is_listed, 0), is_listed)
 
-    kind, number = tl.minimum(lane, num_types), tl.minimum(lane, num_relations)
-    nodes_ahead = tl.load(counts + kind) + _new_ahead_of(kind, types, before, ranks, width)
-    edges_ahead = tl.load(counts + edges_at + number) + tl.load(before + number * width)
-    tl.store(next_counts + kind, nodes_ahead, lane <= num_types)
-    tl.store(next_counts + edges_at + number, edges_ahead, lane <= num_relations)
-
-
-@Kernel
-def pack_edges(
-    staged: tl.tensor, edges_ahead: tl.tensor, edges: tl.tensor, room: tl.int64, total: tl.int64, BLOCK: tl.constexpr
-) -> None:
-    """Copy the staged edges, which are by hop, to the three rows of `edges`, which are by type."""
-    edge = own_lanes(BLOCK)
-    own, live = staged + edge, edge < total
-    relation, place = tl.load(own + room * RELATION, live, 0), tl.load(own + room * PLACE, live, 0)
-    target = edges + tl.load(edges_ahead + relation) + place
-    for field in tl.static_range(3):
-        tl.store(target + total * field, tl.load(own + room * field, live, 0), live)
+    # Each lane writes one node count and one edge count.
+    node_type = tl.minimum(lane, num_types)
+    edge_type = tl.minimum(lane, num_relations)
+    node_start = tl.load(counts + node_type) + _new_nodes_before(node_type, types, edge_starts, ranks, rows_per_type)
+    edge_start = tl.load(counts + edge_counts_start + edge_type) + tl.load(edge_starts + edge_type * rows_per_type)
+    tl.store(next_counts + node_type, node_start, lane <= num_types)
+    tl.store(next_counts + edge_counts_start + edge_type, edge_start, lane <= num_relations)

@@ -1,68 +1,75 @@
-"""Floyd's method, with one lane for each draw.
+"""Picking a row's edges uniformly without replacement: Floyd's algorithm, with one lane per draw.
 
-Draw j is uniform on 0 to spare + j, where spare is the degree less the fanout. It clashes if its value is taken,
-and then takes spare + j. A value is taken in just two ways: an earlier draw had it too, or it is spare + i and
-draw i clashed. Draws are pure functions, so a lane follows that chain back by itself and waits for no other.
+Draw j is uniform on 0 to spare + j, where spare is the degree minus the fanout. It collides if its value is already
+taken, and then takes spare + j instead. A value can be taken in only two ways: an earlier draw had the same value, or
+the value is spare + i and draw i collided. Draws are pure functions, so each lane follows that chain backward by
+itself, and waits for no other lane.
 """
 
 import triton.language as tl
 
-from hopkernels.cuda.draws import draw
-from hopkernels.cuda.jit import Kernel, any_of, own_lanes, step
-from hopkernels.cuda.lowest import entry_of, offer
-from hopkernels.cuda.search import run_of
+from hopkernels.cuda.jit import any_of, device_function, program_lanes
+from hopkernels.cuda.launch import Kernel
+from hopkernels.cuda.min_table import insert_min, value_address
+from hopkernels.cuda.random_stream import draw
+from hopkernels.cuda.search import segment_of
 from hopkernels.cuda.tables import DEGREE, DRAWS, ROW_FIELDS, STREAM
 
-# Up to this fanout, a lane repeats the draws before its own. That grows as the square, so larger ones use marks.
+# Up to this fanout, a lane recomputes the draws before it. That is quadratic, so larger fanouts use `mark_draws`.
 FEW_DRAWS = 32
 
 
 @Kernel
 def mark_draws(
     rows: tl.tensor,
-    before: tl.tensor,
+    edge_starts: tl.tensor,
     marks: tl.tensor,
     num_rows: tl.int64,
     mark_bits: tl.int64,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Note in `marks`, for each value that a row draws, the first draw that has it."""
-    edge, total = own_lanes(BLOCK), tl.load(before + num_rows)
-    if tl.min(edge) < total:
-        row = run_of(before, num_rows, edge)
-        planned, number = rows + row * ROW_FIELDS, edge - tl.load(before + row)
-        fanout = tl.load(planned + DRAWS, edge < total, 0)
-        live = fanout > 0
-        spare = tl.load(planned + DEGREE, live, 0) - fanout
-        value = draw(tl.load(planned + STREAM, live, 0), number, spare + number + 1)
-        offer(marks, mark_bits, value * num_rows + row, number, live)
+    """Fill the min table `marks`, which maps each (row, value) to the first draw of the row that has this value."""
+    edge = program_lanes(BLOCK)
+    num_edges = tl.load(edge_starts + num_rows)
+    if tl.min(edge) < num_edges:
+        row = segment_of(edge_starts, num_rows, edge)
+        row_fields = rows + row * ROW_FIELDS
+        draw_number = edge - tl.load(edge_starts + row)
+        fanout = tl.load(row_fields + DRAWS, edge < num_edges, 0)
+        active = fanout > 0
+        spare = tl.load(row_fields + DEGREE, active, 0) - fanout
+        value = draw(tl.load(row_fields + STREAM, active, 0), draw_number, spare + draw_number + 1)
+        insert_min(marks, mark_bits, value * num_rows + row, draw_number, active)
 
 
-@step
+@device_function
 def distinct_draw(
     state: tl.tensor,
-    number: tl.tensor,
+    draw_number: tl.tensor,
     spare: tl.tensor,
-    live: tl.tensor,
+    active: tl.tensor,
     row: tl.tensor,
     num_rows: tl.tensor,
     marks: tl.tensor,
     mark_bits: tl.tensor,
 ) -> tl.tensor:
-    """The offset that draw `number` of a row takes. With `mark_bits` of 0 there are no marks."""
-    chosen = draw(state, number, spare + number + 1)
-    link, value, following = number, chosen, live & (number > 0)
+    """The offset in its row that a draw takes. If `mark_bits` is 0, there are no `marks`."""
+    chosen = draw(state, draw_number, spare + draw_number + 1)
+    # The draw that the lane has reached on the chain, and that draw's value.
+    current, value = draw_number, chosen
+    following = active & (draw_number > 0)
     while any_of(following):
-        first = link
+        first_with_value = current
         if mark_bits > 0:
-            first = tl.load(entry_of(marks, mark_bits, value * num_rows + row, following), following, 0)
+            first_with_value = tl.load(value_address(marks, mark_bits, value * num_rows + row, following), following, 0)
         else:
-            earlier = tl.max(link * following)
+            earlier = tl.max(current * following)
             while earlier > 0:
                 earlier -= 1
-                first = tl.where(draw(state, earlier, spare + earlier + 1) == value, earlier, first)
-        chosen = tl.where(following & (first < link), spare + number, chosen)
-        following &= (first >= link) & (value > spare) & (value - spare < link)
-        link = value - spare
-        value = draw(state, link, spare + link + 1)
+                earlier_value = draw(state, earlier, spare + earlier + 1)
+                first_with_value = tl.where(earlier_value == value, earlier, first_with_value)
+        chosen = tl.where(following & (first_with_value < current), spare + draw_number, chosen)
+        following &= (first_with_value >= current) & (value > spare) & (value - spare < current)
+        current = value - spare
+        value = draw(state, current, spare + current + 1)
     return chosen

@@ -1,1 +1,1 @@
-"""The dashboard. Python works out and words every figure; the page's scripts only choose among them and draw."""
+"""The dashboard, a static site. Python computes and formats every figure; the scripts only filter and draw them."""

@@ -1,0 +1,1 @@
+"""DGF, Google's Graph Flow, the successor of TF-GNN."""

@@ -1,0 +1,1 @@
+"""Baselines that need nothing but torch: the backends `plain-torch` and `torch-loader`."""

@@ -1,1 +1,0 @@
-"""`Graph`, its on-disk store, readers and generators."""

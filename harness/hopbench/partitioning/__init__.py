@@ -1,1 +1,0 @@
-"""Cutting a graph into parts, and writing them."""

@@ -1,1 +1,0 @@
-"""The supervisor and resource probes. Nothing here knows about graphs."""

@@ -1,1 +1,0 @@
-"""Ranks of a torch.distributed process group: meeting, exchanging arrays, and naming the one that is lost."""

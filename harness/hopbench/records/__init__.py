@@ -1,1 +1,0 @@
-"""The result format, and the statistics of its timings."""

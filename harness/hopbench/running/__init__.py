@@ -1,1 +1,0 @@
-"""The matrix, and measuring each of its cells in a supervised child."""

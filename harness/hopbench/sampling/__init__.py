@@ -1,1 +1,0 @@
-"""The spec, `Batch`, and the native sampler."""

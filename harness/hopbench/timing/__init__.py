@@ -1,0 +1,1 @@
+"""`hopbench run`: planning a matrix of cells, and timing each in supervised child processes."""

@@ -1,0 +1,1 @@
+"""The files that `hopbench init` writes into a project."""

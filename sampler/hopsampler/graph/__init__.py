@@ -1,0 +1,1 @@
+"""`Graph` and `GraphCollection`: building, storing, sharing and generating them."""

@@ -1,0 +1,1 @@
+"""Partitioned graphs: assigning nodes to partitions, writing the partitions, and opening one per rank."""

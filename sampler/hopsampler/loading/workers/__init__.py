@@ -1,0 +1,1 @@
+"""The loader's worker threads and worker processes."""

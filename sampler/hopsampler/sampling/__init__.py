@@ -1,0 +1,1 @@
+"""The samplers, their input (`Spec` and seeds) and their output (`Batch`)."""

@@ -1,0 +1,1 @@
+"""Operating system helpers: memory limits, files and child processes. Nothing here knows about graphs."""

@@ -1,5 +1,0 @@
-import sys
-
-from tools.gate.command import main
-
-sys.exit(main())
