@@ -28,7 +28,7 @@ def check(
         option(
             "--check",
             "Checks by name, or the groups structure, distribution, streams, repeatability, weights, time, links, "
-            "subgraphs, size, bad-ids. Default: all.",
+            "subgraphs, size, labor, walks, bad-ids. Default: all.",
             metavar="A,B",
         ),
     ] = None,

@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from hopbench.cli.main import app
+from hopbench.conformance.suite import GROUPS
 
 
 def test_info(command, tmp_path):
@@ -102,6 +103,11 @@ def test_bad_saved_matrices(command, tmp_path, line, message):
     (tmp_path / "a.toml").write_text(f"[run]\ngraph = 'tiny'\n{line}")
     code, _, error = command("run", "--matrix", "a.toml")
     assert (code, message in error) == (2, True), error
+
+
+def test_the_help_of_check_lists_every_group():
+    (option,) = (each for each in typer.main.get_command(app).commands["check"].params if "--check" in each.opts)
+    assert ", ".join(GROUPS) in option.help
 
 
 def test_every_commands_help_has_an_example():
