@@ -26,8 +26,8 @@ from hopsampler.graph.arrays import read_only
 from hopsampler.graph.mapped_files import FileChangedError, file_of, read_in_order
 from hopsampler.system.disk import disk_folder
 from hopsampler.system.huge_pages import move_to_huge_pages
+from hopsampler.system.libc import create_memfd
 from hopsampler.system.limits import available_memory, require_memory
-from hopsampler.system.memfd import create_memfd
 
 _SAVE_INSTEAD = "save it with graph.save(path) and open that with load_graph"
 _pickles_for_children = ContextVar("pickles_for_children", default=False)

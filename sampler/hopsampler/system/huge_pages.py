@@ -3,12 +3,13 @@
 A file on disk gets them if its file system can. Anonymous shared memory gets none by default, and must ask.
 """
 
-import ctypes
 import mmap
 import os
 from contextlib import suppress
 
 import numpy as np
+
+from hopsampler.system.libc import map_file
 
 _HUGE_PAGE = 2 << 20
 _MAP_FIXED = 0x10
@@ -24,12 +25,8 @@ def map_read_only(descriptor: int, size: int) -> mmap.mmap:
     # Linux aligns an anonymous mapping of whole huge pages. The file then takes its place.
     length = -(-size // _HUGE_PAGE) * _HUGE_PAGE
     mapping = mmap.mmap(-1, length, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, prot=mmap.PROT_READ)
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mmap.restype = ctypes.c_long
-    address = ctypes.c_void_p(np.frombuffer(mapping, np.uint8).ctypes.data)
-    flags = mmap.MAP_SHARED | _MAP_FIXED
-    if libc.mmap(address, ctypes.c_size_t(size), mmap.PROT_READ, flags, descriptor, ctypes.c_long(0)) == -1:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    address = np.frombuffer(mapping, np.uint8).ctypes.data
+    map_file(descriptor, size, mmap.PROT_READ, mmap.MAP_SHARED | _MAP_FIXED, address)
     with suppress(OSError):
         mapping.madvise(mmap.MADV_HUGEPAGE, 0, size)
     return mapping

@@ -5,8 +5,8 @@ import re
 import signal
 import time
 
+from hopsampler.system.libc import create_memfd
 from hopsampler.system.lifeline import close_on_fork
-from hopsampler.system.memfd import create_memfd
 
 # How long to wait for a process to write its stacks, and how often to check whether it has finished, in seconds.
 _TIMEOUT = 2.0

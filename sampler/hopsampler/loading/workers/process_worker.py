@@ -27,9 +27,9 @@ from hopsampler.sampling.buffer_pool import BufferPool
 from hopsampler.sampling.kept_memory import HighWaterMark
 from hopsampler.system.exit_status import describe_exit
 from hopsampler.system.forkserver_cleanup import remove_forkserver_socket_at_exit
+from hopsampler.system.libc import create_memfd
 from hopsampler.system.lifeline import Lifeline, close_on_fork
 from hopsampler.system.limits import out_of_memory_kills
-from hopsampler.system.memfd import create_memfd
 from hopsampler.system.stacks import StackFile
 from hopsampler.system.stall_watch import TICK, StallWatch
 

@@ -27,9 +27,9 @@ from hopsampler.errors import InputError, ResourceError
 from hopsampler.graph.arrays import Array
 from hopsampler.sampling.buffer_pool import BufferPool, allocation_error, require_for_batch
 from hopsampler.system.disk import has_room
+from hopsampler.system.libc import create_memfd, map_file, unmap
 from hopsampler.system.lifeline import close_on_fork
 from hopsampler.system.limits import available_memory, format_bytes, total_memory
-from hopsampler.system.memfd import create_memfd
 
 _ALIGNMENT = 64
 # Slots leave this much memory to the rest of the program.
@@ -65,17 +65,12 @@ def _live_slots() -> weakref.WeakSet["Slot"]:
     return slots
 
 
-def _map_file(descriptor: int) -> Any:
-    """Map a whole file until the result is freed. This calls libc, because `mmap.mmap` would hold a descriptor open."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mmap.restype = ctypes.c_long
+def _map_whole_file(descriptor: int) -> Any:
+    """Map a whole file until the result is freed."""
     size = os.fstat(descriptor).st_size
-    length = ctypes.c_size_t(size)
-    address = libc.mmap(None, length, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, descriptor, ctypes.c_long(0))
-    if address == -1:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    address = map_file(descriptor, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED)
     mapping = (ctypes.c_char * size).from_address(address)
-    finalizer = weakref.finalize(mapping, libc.munmap, ctypes.c_long(address), length)
+    finalizer = weakref.finalize(mapping, unmap, address, size)
     finalizer.atexit = False
     return mapping
 
@@ -112,7 +107,7 @@ class Slot:
     def read_result(self, location: ResultLocation, copy_to: BufferPool | None) -> Any:
         """Unpickle the result. Its arrays point into the slot and hold it, unless they are copied to `copy_to`."""
         if self._mapping is None or len(self._mapping) < location.end:
-            self._mapping = _map_file(self.file.fileno())
+            self._mapping = _map_whole_file(self.file.fileno())
         array_spans, pickled_result = pickle.loads(self._mapping[location.start : location.end])
         batch_memory = np.frombuffer(self._mapping, np.uint8, location.start)
         buffers = [batch_memory[start : start + size] for start, size in array_spans]
