@@ -100,9 +100,9 @@ COMMANDS = {
     "disjoint": f"run {_FOR_ALGORITHMS} --workload disjoint --batch-size 256 --backend native,dgf",
     "time-to-accuracy": f"{_TRAINING} --backend native --frontier all --algorithm neighbor,labor,labor-exact",
     "cost-of-bias": f"{_TRAINING} --backend native,pyg-lib,torch-sparse --frontier new --fanouts 3,3",
-    "conformance": "check",
+    "conformance": f"check {_FAST},torch-sparse,torch-cluster,dgf",
+    "conformance-drop-ins": "check --backend hopbench.pyg,hopbench.dgl",
     "hazards": "hazards",
-    "interrupts": f"hazards {_FAST},hopbench.pyg,hopbench.dgl --hazard interrupted,exit-while-working",
     "hazards-drop-ins": "hazards --backend hopbench.pyg,hopbench.dgl",
     # A framework's releases differ only in their backend, so they share a wave.
     "releases": f"run --graph arxiv-like {_RELEASES} --level sampler,loader --workers 0 --threads 1 --batches 4 "
