@@ -109,7 +109,7 @@ def test_a_record_can_be_resumed_compared_and_published(release, tmp_path):
 
 
 def test_the_asv_history_keeps_every_value(release):
-    (path,) = (release / "asv").glob("*/*-env-*.json")
+    (path,) = (release / "asv").glob("*/*-*.json")
     stored = [
         value for row in json.loads(path.read_text())["results"].values() for value in row[0] or () if value == value
     ]

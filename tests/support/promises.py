@@ -44,6 +44,8 @@ LINK_OPTIONS = [
     {"negatives": hb.Negatives(1, "binary", strict=True)},
     {"negatives": hb.Negatives(2, "triplet", strict=True)},
 ]
+LABOR_OPTIONS = [{}, {"exact": True}, {"frontier": "all"}]
+WALK_OPTIONS = [{}, {"weighted": True}, {"p": 0.5, "q": 2}, {"weighted": True, "p": 4, "q": 0.25}]
 SHOP_FILES = {
     "users.csv": "user_id,age,label\nann,30,1\nbob,41,0\ncy,25,1\n",
     "purchases.csv": "user_id,item_id,price,day\nann,7,2.5,1\nbob,9,1.0,2\nann,9,4.0,3\n",
@@ -134,9 +136,12 @@ def _members(cls):
 
 def public_names():
     found = {}
-    for package in map(import_module, ("hopbench", "hopbench.pyg")):
+    for package in map(import_module, ("hopbench", "hopbench.pyg", "hopbench.pyg.sampler", "hopbench.asv")):
         for name in package.__all__:
             value = getattr(package, name)
+            if not callable(value):
+                found[f"{package.__name__}.{name}"] = {"module": package.__name__, "bases": [], "members": {}}
+                continue
             members = _members(value) if inspect.isclass(value) else {"": _parameters(value)}
             bases = [
                 base.__name__
@@ -237,6 +242,13 @@ def draws():
         for options, given in [*((each, seeds) for each in SAMPLER_OPTIONS), *((each, links) for each in LINK_OPTIONS)]:
             sampler, seed_time = hb.NeighborSampler(graph, [4, 3], **options), 700 if "temporal" in options else None
             found[f"{name} {options}"] = digest([sampler.sample(given, key, seed_time) for key in (0, 1, 2**64 - 1)])
+        for options in LABOR_OPTIONS:
+            sampler = hb.LaborSampler(graph, [4, 3], **options)
+            found[f"{name} LABOR {options}"] = digest([sampler.sample(given, 1) for given in (seeds, links)])
+    for options in WALK_OPTIONS:
+        found[f"walks {options}"] = digest(hb.RandomWalkSampler(homogeneous_graph(), 6, **options).sample(range(60), 1))
+    metapath_sampler = hb.RandomWalkSampler(heterogeneous_graph(), 6, metapath=[BUYS, BOUGHT])
+    found["walks along a metapath"] = digest(metapath_sampler.sample(range(30), 1))
     large = hb.NeighborSampler(homogeneous_graph(30_000, 600_000), [15, 10, 40], features=False)
     found["large batches"] = digest([large.sample(np.arange(size) * 7, size) for size in (2, 2, 64, 64, 64)])
     loader = shuffled_loader()
@@ -263,6 +275,9 @@ def picklable_values():
             hb.Links([0], [1], edge_type=BUYS)
         ),
         "spec": hb.Spec([3, 2], weighted=True, negatives=hb.Negatives(2, "binary")),
+        "LABOR spec": hb.LaborSampler(homogeneous_graph(), [2], exact=True).spec,
+        "walk spec": hb.RandomWalkSampler(homogeneous_graph(), 3, p=2).spec,
+        "walks": hb.RandomWalkSampler(homogeneous_graph(), 3).sample([1, 2], key=3),
         "links": hb.Links([0], [1], label=[1.0]),
         "setup": hb.Setup(workers=2, start_method="spawn"),
         "violation": hb.check_batch(
@@ -312,7 +327,7 @@ def _write_records(folder, root):
     head = {name: records[0][name] for name in ("format", "machine", "started", "complete")}
     (folder / "every-kind-of-cell.json").write_text(json.dumps(head | {"cells": smallest}))
 
-    result = min((root / "results" / "asv").glob("*/*-env-*.json"), key=lambda path: path.stat().st_size)
+    result = min((root / "results" / "asv").glob("*/*-hopbench-*.json"), key=lambda path: path.stat().st_size)
     history = folder / "asv" / result.parent.name
     history.mkdir(parents=True)
     for path in (result, result.with_name("machine.json")):
