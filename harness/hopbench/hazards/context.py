@@ -11,7 +11,7 @@ from hopbench.backends.base import Feed, Setup, capabilities_of, has_our_loader,
 from hopbench.backends.registry import get_backend
 from hopbench.conformance.context import SEED, CheckFailedError, NotApplicableError
 from hopbench.oracle.epoch import check_epoch
-from hopbench.schema.capabilities import missing_capability
+from hopbench.schema.capabilities import REPLICATED, missing_capability
 from hopsampler.graph.graph import Graph
 from hopsampler.sampling.seeds import Links
 from hopsampler.sampling.spec import Spec
@@ -81,11 +81,18 @@ class LoaderUnderTest:
 class HazardContext:
     """`note` is called with a description of each step, and with an empty string for each batch."""
 
-    def __init__(self, backend: str, start_method: str | None, note: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(
+        self,
+        backend: str,
+        start_method: str | None,
+        note: Callable[[str], None] = lambda text: None,
+        partition: str = REPLICATED,
+    ) -> None:
         self.backend_name = backend
         self.backend = get_backend(backend)
         self.start_method = start_method
         self.note = note
+        self.partition = partition
         self.has_our_loader = has_our_loader(type(self.backend))
         self.kept_alive: list[Any] = []  # objects that the scenario leaves open until the program exits
 
@@ -93,6 +100,7 @@ class HazardContext:
         """Return `inputs` with the backend's frontier rule. Skip the scenario if the backend does not support them."""
         spec = replace(inputs.spec, frontier=self.backend.frontiers[0])
         requirements = requirements_of(inputs.graph, spec, isinstance(inputs.seeds, Links))
+        requirements = replace(requirements, partition=self.partition)
         if missing := missing_capability(capabilities_of(type(self.backend)), requirements):
             raise NotApplicableError(f"it {missing}")
         return replace(inputs, spec=spec)

@@ -27,6 +27,14 @@ def test_distdgl_and_a_whole_graph_peer_do_natives_work(tmp_path):
     assert edges == pytest.approx([edges[0]] * 4, rel=0.02)
 
 
+def test_distdgl_runs_the_hazards_on_a_partitioned_graph(tmp_path):
+    skip_without_namespace(network=True)
+    flags = ["--backend=distdgl", "--hazard=dist-eval-after-train", "--deadline=60"]
+    done = hopbench("hazards", *flags, "--out=h.json", cwd=tmp_path)
+    (cell,) = cells_of(tmp_path / "h.json")
+    assert [(case["case"], case["verdict"]) for case in cell["cases"]] == [("partitioned", "ok")], done.stdout
+
+
 @thorough
 def test_distdgl_refuses_features_that_its_servers_cannot_hold(tmp_path):
     skip_without_namespace(network=True)

@@ -38,19 +38,18 @@ _FINISHED = "finished"
 class Rank:
     """What a scenario sees inside one rank's process."""
 
-    def __init__(self, context: HazardContext, partition: str, folder: str) -> None:
+    def __init__(self, context: HazardContext, folder: str) -> None:
         self.context = context
         self.number = Group.current().rank
-        self._partition = partition
         self._folder = folder
 
     def build_loader(self, inputs: LoaderInput, **setup_fields: Any) -> LoaderUnderTest:
         """Build this rank's loader. If it cannot shard the seeds itself, it gets those of every second batch."""
         partition_folder = None
-        if self._partition != REPLICATED and self.context.has_our_loader:
+        if self.context.partition != REPLICATED and self.context.has_our_loader:
             partition_folder = os.path.join(self._folder, inputs.graph.checksum)
             if self.number == 0:
-                partition_graph(inputs.graph, _NUM_RANKS, partition_folder, self._partition)
+                partition_graph(inputs.graph, _NUM_RANKS, partition_folder, self.context.partition)
             true_on_all_ranks(True)  # a barrier
         can_shard = self.context.has_our_loader or self.context.backend.shards
         rank_inputs = inputs if can_shard else self._shard(inputs)
@@ -168,9 +167,9 @@ def _rank_main(
     parent: Connection,
 ) -> None:
     try:
-        context = HazardContext(backend, start_method, note=lambda _: parent.send(_PROGRESS))
+        context = HazardContext(backend, start_method, note=lambda _: parent.send(_PROGRESS), partition=partition)
         join(number, _NUM_RANKS, os.path.join(folder, "store"))
-        scenario(Rank(context, partition, folder))
+        scenario(Rank(context, folder))
         context.backend.leave()
     except CheckFailedError as error:
         parent.send((CheckFailedError, error.expected, error.got))
