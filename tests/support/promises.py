@@ -152,6 +152,27 @@ def public_names():
     return found
 
 
+def _own_names():
+    """`public_names` without what PyG and torch define, which changes with their versions."""
+
+    def is_ours(value):
+        return value.__module__.startswith("hop")
+
+    found = {}
+    for full_name, described in public_names().items():
+        package, _, name = full_name.rpartition(".")
+        value = getattr(import_module(package), name)
+        if not described["module"].startswith("hop"):
+            continue
+        if inspect.isclass(value):
+            foreign = {member for base in value.__mro__ if not is_ours(base) for member in vars(base)}
+            own = {member for base in value.__mro__ if is_ours(base) for member in vars(base)}
+            members = described["members"]
+            described["members"] = {member: members[member] for member in members if member not in foreign - own}
+        found[full_name] = described
+    return found
+
+
 def commands():
     """For each command, how each of its flags and arguments is given."""
     from hopbench.cli.main import app
@@ -344,7 +365,7 @@ def write_fixtures(folder):
     root = Path(hb.__file__).parents[2]
     folder.mkdir(parents=True)
     promises = {
-        "names": public_names(),
+        "names": _own_names(),
         "commands": commands(),
         "tracking": tracking_greeting(),
         "make targets": make_targets(root),
