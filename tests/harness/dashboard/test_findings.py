@@ -94,7 +94,6 @@ def test_a_search_with_no_match_says_what_to_do(visit, site):
         ("Bus error", "shared-memory"),
         ("received 0 items of ancdata", "descriptors"),
         ("bad value(s) in fds_to_keep", "shared-views"),
-        ("Segmentation fault", "unchecked-ids"),
         ("invalid memory", "segfault"),
     ],
 )
@@ -102,6 +101,12 @@ def test_well_known_errors_are_found_in_the_published_hazards(visit, own_site, q
     page = visit(own_site, "#failures")
     page.get_by_label("Search by error text").fill(query)
     expect(page.locator(".cause summary b").first).to_have_text(cause)
+
+
+def test_a_segmentation_fault_finds_both_of_its_published_causes(visit, own_site):
+    page = visit(own_site, "#failures")
+    page.get_by_label("Search by error text").fill("Segmentation fault")
+    expect(page.locator(".cause summary b")).to_contain_text(["segfault", "unchecked-ids"])
 
 
 def test_a_real_hang_shows_its_reason_its_stacks_and_its_command(visit, tmp_path):

@@ -48,7 +48,7 @@ function checksCard(results) {
   return card(
     "defects",
     title,
-    findingsList(defects, titleOf, isNarrow() ? 1 : 16),
+    findingsList(defects, titleOf, isNarrow() ? 1 : 6),
     unrecorded.length > 0 &&
       note(
         `It failed ${listed(unrecorded)} when it was last checked. Add a record from `,
